@@ -21,7 +21,8 @@ from settlewatch.simulation.building import paper_structure
 from settlewatch.simulation.scenarios import SCENARIOS
 from settlewatch.simulation.world import World
 from settlewatch.store.open import open_store
-from tests.service.bench import influx_toml, webhook, write_site
+from tests.service.bench import influx_toml, write_site
+from tests.support.channels import Webhook
 from tests.support.commands import COMMAND
 from tests.support.servers import InfluxDb, Mosquitto, free_port
 
@@ -32,9 +33,9 @@ def main(minutes):
         folder = Path(stack.enter_context(TemporaryDirectory()))
         broker = stack.enter_context(Mosquitto(folder / "mosquitto"))
         database = stack.enter_context(InfluxDb(folder / "influxdb"))
-        notify, received = stack.enter_context(webhook())
+        hook = stack.enter_context(Webhook())
         port = stack.enter_context(serve(paper_structure(), world.sweep))
-        tables = f'[schedule]\nassess = "1s"\n[mqtt]\nurl = "{broker.url}"\n{notify}'
+        tables = f'[schedule]\nassess = "1s"\n[mqtt]\nurl = "{broker.url}"\n{hook.toml}'
         buildings = paper_site_toml(port, "100ms").replace("9600", "115200")
         path = write_site(folder, tables + influx_toml(database), buildings=buildings)
         listen = f"127.0.0.1:{free_port()}"
@@ -55,7 +56,7 @@ def main(minutes):
         with closing(open_store(load_site(path))) as store:
             sweeps = len(store.read("house")["A3", "level_mm"].time_ms)
     settled_mb = memory_mb[minutes // 6]
-    print(f"{sweeps:,} sweeps stored; {len(received)} messages sent", *received, sep="\n")
+    print(f"{sweeps:,} sweeps stored; {len(hook.texts)} messages sent", *hook.texts, sep="\n")
     print(f"memory at the end / after {minutes // 6 + 1} minutes: {memory_mb[-1] / settled_mb:.3f}")
 
 

@@ -10,7 +10,6 @@ import uuid
 from concurrent.futures import Future
 from contextlib import contextmanager
 from datetime import UTC, datetime
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 
@@ -115,27 +114,6 @@ class HandWorkers:
 
     def story(self, kind):
         return [event.event for event in self.events if event.kind == kind]
-
-
-@contextmanager
-def webhook():
-    """Gives its [[notify]] table and the list of what it receives."""
-    received = []
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            received.append(f"{body['title']}\n{body['message']}")
-            self.send_response(204)
-            self.end_headers()
-
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
-        yield f'[[notify]]\nurl = "json://127.0.0.1:{server.server_port}/"\n', received
-        server.shutdown()
 
 
 @contextmanager

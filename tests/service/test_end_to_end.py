@@ -23,10 +23,10 @@ from tests.service.bench import (
     influx_toml,
     running,
     simulated,
-    webhook,
     write_csv,
     write_site,
 )
+from tests.support.channels import Webhook
 from tests.support.commands import settlewatch, settlewatch_json, wait_for
 
 FAST = '[schedule]\nassess = "1s"\n'
@@ -59,7 +59,8 @@ def test_two_gauges_that_drop_bring_a_message_and_none_comes_before(
 ):
     building, sirens = Building(), []
     with ExitStack() as stack:
-        tables, received = stack.enter_context(webhook())
+        hook = stack.enter_context(Webhook())
+        tables = hook.toml
         if servers:
             broker, database = map(request.getfixturevalue, ("mosquitto", "influxdb"))
             tables += f'[mqtt]\nurl = "{broker.url}"\n' + influx_toml(database)
@@ -79,10 +80,10 @@ def test_two_gauges_that_drop_bring_a_message_and_none_comes_before(
         state = settlewatch_json("status", path)
         house = state["structures"][0]
         assert (house["grade"], house["trigger"], house["data"]) == (1, "green", "good")
-        assert (state["alarms"], state["workers_running"], received) == ([], True, [])
+        assert (state["alarms"], state["workers_running"], hook.texts) == ([], True, [])
 
         building.dropped.set()
-        message = wait_for(lambda: next((text for text in received if "A5" in text), None))
+        message = wait_for(lambda: next((text for text in hook.texts if "A5" in text), None))
         assert all(word in message for word in ("house", "A6", "limit"))
         if servers:
             assert wait_for(lambda: sirens)[0]["event"] == "raised"
@@ -102,12 +103,14 @@ def test_imported_history_is_one_message_and_a_kill_repeats_nothing(tmp_path):
     scenario = Scenario("", (Movement("ramp", 5, 1.5),))
     start_ms = now_ms() - 40 * DAY_MS
     record = write_csv(tmp_path / "record.csv", simulated(scenario, 40, start_ms=start_ms))
-    with webhook() as (notify, received):
-        path = write_site(tmp_path, FAST + notify)
+    with Webhook() as hook:
+        path = write_site(tmp_path, FAST + hook.toml)
         settlewatch("import", path, record)
         assert settlewatch_json("status", path)["structures"][0]["grade"] == 3
         with running(tmp_path / "log", path) as service:
-            wait_for(lambda: settlewatch_json("status", path)["workers_running"] and received, 120)
+            wait_for(
+                lambda: settlewatch_json("status", path)["workers_running"] and hook.texts, 120
+            )
             second = settlewatch("run", path, "--role", "workers", status=1)
             assert "already running" in second.stderr
             service.kill()
@@ -117,14 +120,14 @@ def test_imported_history_is_one_message_and_a_kill_repeats_nothing(tmp_path):
         settlewatch("import", path, write_csv(tmp_path / "more.csv", later))
         with running(tmp_path / "log", path):
             wait_for(lambda: graded_sweeps(path) > before)
-    assert len([text for text in received if "Grade 3" in text.title()]) == 1, received
+    assert len([text for text in hook.texts if "Grade 3" in text.title()]) == 1, hook.texts
 
 
 def test_a_drill_reaches_only_the_drill_copy(tmp_path, mosquitto):
     drop = Scenario("", (Movement("step", 1.5, 60, points=("A5", "A6")),))
     record = write_csv(tmp_path / "record.csv", simulated(drop, 2))
-    with webhook() as (notify, received):
-        path = write_site(tmp_path, f'{FAST}{notify}[mqtt]\nurl = "{mosquitto.url}"\n')
+    with Webhook() as hook:
+        path = write_site(tmp_path, f'{FAST}{hook.toml}[mqtt]\nurl = "{mosquitto.url}"\n')
         with (
             running(tmp_path / "real.log", path, "--role", "ingest"),
             running(tmp_path / "drill.log", path, "--drill", "1"),
@@ -132,7 +135,7 @@ def test_a_drill_reaches_only_the_drill_copy(tmp_path, mosquitto):
             wait_for(lambda: (tmp_path / "data/drills/1/urgent.json").exists())
             played = settlewatch("replay", path, record, "--speed", "36000")
             assert "Sent 48 sweeps" in played.stdout
-            assert "DRILL house" in wait_for(lambda: received)[0]
+            assert "DRILL house" in wait_for(lambda: hook.texts)[0]
     assert len(settlewatch("export", path).stdout.splitlines()) == 1
 
 

@@ -30,9 +30,9 @@ from tests.service.bench import (
     influx_toml,
     running,
     simulated,
-    webhook,
     write_site,
 )
+from tests.support.channels import Webhook
 from tests.support.commands import wait_for
 from tests.support.servers import InfluxDb, free_port, listening
 
@@ -98,26 +98,26 @@ def test_workers_that_cannot_write_still_tell_people_and_name_what_moved(tmp_pat
     def full_disk(stop):
         raise sqlite3.OperationalError("database or disk is full")
 
-    with webhook() as (notify, received):
-        site = load_site(write_site(tmp_path, notify))
+    with Webhook() as hook:
+        site = load_site(write_site(tmp_path, hook.toml))
         with closing(open_store(site)) as store:
             store.write(simulated(DROP, 4, start_ms=now_ms() - 4 * DAY_MS))
             part = LastResort(site, store, full_disk)
             for _ in range(4):
                 with pytest.raises(sqlite3.OperationalError):
                     part(threading.Event())
-    (message,) = received
+    (message,) = hook.texts
     assert all(word in message for word in ("has stopped", "disk is full", "A5"))
 
 
 def test_a_database_that_goes_down_is_a_system_alarm(tmp_path):
     settings = '[schedule]\nassess = "1s"\n[alarms]\nsystem_after = "1s"\n'
-    with webhook() as (notify, received), InfluxDb(tmp_path / "influxdb") as database:
-        path = write_site(tmp_path, settings + notify + influx_toml(database))
+    with Webhook() as hook, InfluxDb(tmp_path / "influxdb") as database:
+        path = write_site(tmp_path, settings + hook.toml + influx_toml(database))
         with running(tmp_path / "log", path, "--role", "workers"):
             wait_for(lambda: (tmp_path / "data/urgent.json").exists())
             database.kill()
-            assert "Nothing is being graded" in wait_for(lambda: received)[0]
+            assert "Nothing is being graded" in wait_for(lambda: hook.texts)[0]
 
 
 def test_slow_work_leaves_a_slot_for_grades():

@@ -58,6 +58,10 @@ class Webhook:
         return f"json://{self.address}/hook"
 
     @property
+    def toml(self):
+        return f'[[notify]]\nurl = "{self.url}"\n'
+
+    @property
     def texts(self):
         return [f"{message['title']}\n{message['message']}" for message in self.accepted]
 
