@@ -6,6 +6,7 @@ import signal
 import threading
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor
+from multiprocessing.connection import wait
 from typing import Any, TypeVar
 
 from settlewatch.config.site import Workers
@@ -52,18 +53,26 @@ class Pool:
             self._running[future] = slow
             return future
 
+    def check(self) -> None:
+        """Start anew if a process has died: the executor misses one that dies while answering."""
+        with self._lock:
+            if isinstance(self._executor, ProcessPoolExecutor):
+                processes = list(self._executor._processes.values())
+                if wait([process.sentinel for process in processes], 0):
+                    self.reset()
+
     def reset(self) -> None:
         """Abandon all running work. Jobs change nothing that a second run would not."""
         with self._lock:
             executor, client = self._executor, self._client
             self._executor = self._client = None
-            for future in self._running:
-                future.cancel()
-            self._running = {}
             if isinstance(executor, ProcessPoolExecutor):
-                for process in list((executor._processes or {}).values()):
-                    process.kill()
-                executor.shutdown(cancel_futures=True)
+                _kill(executor)
+            # Only now: a future cancelled earlier would crash the executor's own clean-up.
+            for future in self._running:
+                if not future.cancel() and not future.done():
+                    future.set_exception(BrokenExecutor("the pool was restarted"))
+            self._running = {}
             if client:
                 client.close()
 
@@ -78,6 +87,14 @@ class Pool:
             context = multiprocessing.get_context("spawn")
             self._executor = ProcessPoolExecutor(self._slots, context, _start_process)
         return self._executor
+
+
+def _kill(executor: ProcessPoolExecutor) -> None:
+    for process in list(executor._processes.values()):
+        process.kill()
+    # While our end of the pipe is open, the executor waits for the rest of a half-sent answer.
+    executor._result_queue._writer.close()  # type: ignore[attr-defined]
+    executor.shutdown(cancel_futures=True)
 
 
 def _start_process() -> None:
