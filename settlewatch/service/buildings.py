@@ -1,19 +1,27 @@
 """Which buildings have work waiting, and the job that each needs."""
 
+import logging
 from dataclasses import dataclass, field
+from functools import cache
 from importlib.metadata import version
 from urllib.parse import urlsplit
+
+import msgspec
 
 from settlewatch.assess.assessor import STATE_VERSION
 from settlewatch.config.site import Site
 from settlewatch.config.structure import Structure
+from settlewatch.domain.errors import SettlewatchError
 from settlewatch.domain.journal import Entry
 from settlewatch.service.audit import settings_of
 from settlewatch.service.forecasting import ForecastJob
 from settlewatch.service.grading import GradeJob
 from settlewatch.service.ledger import Ledger
 from settlewatch.service.progress import Checkpoint, Forecasts, Progress
+from settlewatch.service.training import site_weights
 from settlewatch.store.base import Store
+
+log = logging.getLogger(__name__)
 
 THE_BEGINNING_MS = -(1 << 62)
 
@@ -48,15 +56,13 @@ class Building:
         answered = (self.new_forecasts or self.progress.forecasts).request
         return answered != self.progress.forecast_request
 
-    def forecast_job(self, head: Checkpoint, weights: bytes | None) -> ForecastJob:
-        return ForecastJob(self.structure, head, self.progress.forecast_request, weights)
-
 
 class Buildings:
     """The ledger's view of a site, brought up to date from the store's news."""
 
     def __init__(self, site: Site, ledger: Ledger) -> None:
         self._ledger = ledger
+        self._weights = cache(lambda: site_weights(site))
         self.cache_key = _cache_key(site)
         valid = ledger.get("cache") == self.cache_key
         cursor = ledger.get("cursor")
@@ -72,11 +78,14 @@ class Buildings:
                 building.old_settings = old
             if old != settings or self.cursor is None:
                 building.changed_ms = THE_BEGINNING_MS
+            if not valid:
+                self._refuse_newer(ledger.checkpoint(structure.id, None)[0])
             self.by_id[structure.id] = building
         self.site_entries: list[Entry] = []  # new ones, on the site's own alarms
 
     def hear(self, store: Store) -> set[str]:
         """Take in what arrived; returns the buildings that it touches."""
+        self._weights.cache_clear()  # training may have replaced them
         news = store.news(self.cursor)
         entries, acted = news.entries, frozenset[str]()
         if not self._journal_read:
@@ -98,7 +107,7 @@ class Buildings:
         return touched
 
     def job(self, building: Building, now_ms: int, *, patient: bool = False) -> GradeJob:
-        start = self._ledger.checkpoint(building.structure.id, building.changed_ms)
+        start = self._sound_checkpoint(building, building.changed_ms)
         building.changed_since_job_ms = None
         after_ms = start.time_ms if start else THE_BEGINNING_MS
         return GradeJob(
@@ -112,6 +121,56 @@ class Buildings:
             now_ms=now_ms,
             patient=patient,
         )
+
+    def forecast_job(self, building: Building, head: Checkpoint) -> ForecastJob:
+        request = building.progress.forecast_request
+        return ForecastJob(building.structure, head, request, self._weights())
+
+    def head(self, building: Building) -> Checkpoint | None:
+        """The newest checkpoint. If it is damaged there is none until the next grade."""
+        found, damaged = self._ledger.checkpoint(building.structure.id, None)
+        if found and damaged:
+            self._pass_over(building, found)
+            return None
+        return found
+
+    def rebuild_after(self, failed: GradeJob) -> bool:
+        """An intact checkpoint may still be at fault. Whether the next job now starts afresh."""
+        if failed.start:
+            self.by_id[failed.structure.id].change(THE_BEGINNING_MS)
+        return failed.start is not None
+
+    def _sound_checkpoint(self, building: Building, before_ms: int | None) -> Checkpoint | None:
+        while True:
+            found, damaged = self._ledger.checkpoint(building.structure.id, before_ms)
+            if not (found and damaged):
+                return found
+            self._pass_over(building, found)
+            before_ms = found.time_ms
+
+    def _pass_over(self, building: Building, damaged: Checkpoint) -> None:
+        """Treated like late data, so alarms and people's actions stay as they are."""
+        self._refuse_newer(damaged)
+        if building.changed_ms is None or building.changed_ms > damaged.time_ms:
+            log.info("A checkpoint of %s is damaged; grading again", building.structure.id)
+            building.change(damaged.time_ms)
+
+    def _refuse_newer(self, checkpoint: Checkpoint | None) -> None:
+        if checkpoint and _format_of(checkpoint) > STATE_VERSION:
+            raise SettlewatchError(
+                f"{self._ledger.path} holds checkpoints from a newer Settlewatch. Upgrade this one."
+            )
+
+
+class _Versioned(msgspec.Struct):
+    format: int
+
+
+def _format_of(checkpoint: Checkpoint) -> int:
+    try:
+        return msgspec.msgpack.decode(checkpoint.assessor or b"", type=_Versioned).format
+    except msgspec.DecodeError:
+        return 0
 
 
 def _cache_key(site: Site) -> str:

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
@@ -12,12 +13,11 @@ from settlewatch.domain.health import Health
 from settlewatch.domain.times import DAY_MS
 from settlewatch.service.audit import change_entry
 from settlewatch.service.batches import Batch, Failure, Job, portable, run_elsewhere
-from settlewatch.service.buildings import THE_BEGINNING_MS, Building, Buildings, earliest
+from settlewatch.service.buildings import Building, Buildings, earliest
 from settlewatch.service.forecasting import ForecastJob
 from settlewatch.service.grading import Graded, GradeJob
 from settlewatch.service.ledger import Ledger
 from settlewatch.service.pool import Pool
-from settlewatch.service.training import site_weights
 from settlewatch.store.base import Store
 
 log = logging.getLogger(__name__)
@@ -45,6 +45,7 @@ class _Trouble:
 
 # A building and whether the work is its forecast: one of each may run at a time.
 _Key = tuple[str, bool]
+_Queue = OrderedDict[str, Building]
 
 
 def _key(job: Job) -> _Key:
@@ -67,8 +68,8 @@ class Dispatcher:
         self.store_problem: str | None = None  # as the pool's workers last found it
         self._site, self._store, self._ledger = portable(site), store, ledger
         self._pool, self._health, self._announce = pool, health, announce
-        self._to_grade: dict[str, Building] = {}
-        self._to_forecast: dict[str, Building] = {}
+        self._to_grade = {False: _Queue(), True: _Queue()}  # by whether the work is slow
+        self._to_forecast = _Queue()
         self._flights: dict[Future[Batch], _Flight] = {}
         self._busy: set[_Key] = set()
         self._troubles: dict[_Key, _Trouble] = {}
@@ -99,12 +100,13 @@ class Dispatcher:
             self._ledger.set("cache", self.buildings.cache_key)
         self._unsaved = set()
         for building in buildings.values():
-            self._enqueue(building, grade=building.needs_grading(now_ms))
-        self._health.gauge("buildings_waiting", len(self._to_grade))
+            self._enqueue(building, now_ms, grade=building.needs_grading(now_ms))
+        self._health.gauge("buildings_waiting", sum(map(len, self._to_grade.values())))
         self._health.gauge("forecasts_waiting", len(self._to_forecast))
 
     def advance(self, now_ms: int, *, patient: bool = False) -> None:
         """Commit what has finished, and start what fits."""
+        self._pool.check()
         for future, flight in list(self._flights.items()):
             overdue = time.monotonic() > flight.deadline_s
             if future.done() or overdue:
@@ -114,10 +116,12 @@ class Dispatcher:
         self._start_grades(now_ms, patient)
         self._start_forecasts()
 
-    def _enqueue(self, building: Building, *, grade: bool) -> None:
+    def _enqueue(self, building: Building, now_ms: int, *, grade: bool) -> None:
         name = building.structure.id
         if grade and self._free((name, False)):
-            self._to_grade[name] = building
+            slow = self._is_slow(building, now_ms)
+            self._to_grade[not slow].pop(name, None)
+            self._to_grade[slow][name] = building
         if building.needs_forecast() and not building.behind and self._free((name, True)):
             self._to_forecast[name] = building
 
@@ -132,24 +136,26 @@ class Dispatcher:
 
     def _start_grades(self, now_ms: int, patient: bool) -> None:
         for slow, size in ((False, _GRADES_PER_BATCH), (True, 1)):
-            if not self._pool.has_room(slow=slow):
-                continue
-            waiting = [b for b in self._to_grade.values() if self._is_slow(b, now_ms) == slow]
+            waiting = self._to_grade[slow]
             while waiting and self._pool.has_room(slow=slow):
-                batch, waiting = waiting[:size], waiting[size:]
-                for building in batch:
-                    del self._to_grade[building.structure.id]
-                self._start([self.buildings.job(b, now_ms, patient=patient) for b in batch], slow)
+                jobs: list[Job] = []
+                while waiting and len(jobs) < size:
+                    name, building = waiting.popitem(last=False)
+                    job = self.buildings.job(building, now_ms, patient=patient)
+                    if not slow and self._is_slow(building, now_ms):  # damaged checkpoints
+                        self._to_grade[True][name] = building
+                    else:
+                        jobs.append(job)
+                if jobs:
+                    self._start(jobs, slow)
 
     def _start_forecasts(self) -> None:
         while self._to_forecast and self._pool.has_room(slow=True):
-            weights = site_weights(self._site)
             jobs: list[Job] = []
             while self._to_forecast and len(jobs) < _FORECASTS_PER_BATCH:
-                name = next(iter(self._to_forecast))
-                building = self._to_forecast.pop(name)
-                if head := self._ledger.checkpoint(name, None):
-                    jobs.append(building.forecast_job(head, weights))
+                name, building = self._to_forecast.popitem(last=False)
+                if head := self.buildings.head(building):
+                    jobs.append(self.buildings.forecast_job(building, head))
                 if (name, True) in self._troubles:
                     break
             if jobs:
@@ -184,7 +190,7 @@ class Dispatcher:
         with self._ledger.transaction():
             for building, job, result in zip(landed, jobs, batch.results, strict=True):
                 if isinstance(result, Failure):
-                    self._fail(_key(job), result)
+                    self._fail(job, result)
                     if isinstance(job, GradeJob) and job.forecasts and not result.store_down:
                         building.new_forecasts = None  # a bad forecast must never block a grade
                     continue
@@ -198,7 +204,7 @@ class Dispatcher:
             # New readings wait for the next look, so that a fast bus is graded at the set pace.
             if not isinstance(result, Failure):
                 only_forecasts = building.new_forecasts is not None and building.changed_ms is None
-                self._enqueue(building, grade=only_forecasts)
+                self._enqueue(building, now_ms, grade=only_forecasts)
 
     def _commit(
         self, building: Building, job: GradeJob, graded: Graded, now_ms: int, *, stored: bool
@@ -222,16 +228,17 @@ class Dispatcher:
             building.structure.id, building.settings, building.changed_ms, building.progress
         )
 
-    def _fail(self, key: _Key, failure: Failure) -> None:
+    def _fail(self, job: Job, failure: Failure) -> None:
         if failure.store_down:
             return  # the site's fault, not the building's
+        key = _key(job)
         trouble = self._troubles.setdefault(key, _Trouble())
         trouble.count += 1
         trouble.retry_s = time.monotonic() + min(2 ** min(trouble.count, 10) - 2, _LONGEST_RETRY_S)
         detail = f"{key[0]} could not be {'forecast' if key[1] else 'graded'}: {failure.reason}"
         log.warning("%s", detail)
-        if trouble.count == 2:  # perhaps a checkpoint is damaged
-            self.buildings.by_id[key[0]].change(THE_BEGINNING_MS)
+        if trouble.count == 2 and isinstance(job, GradeJob):  # once may be a worker's death
+            self.buildings.rebuild_after(job)
         if trouble.count > 1:
             self._health.fail(_cause(key), f"{detail}. See the log.")
 

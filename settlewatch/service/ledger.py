@@ -4,6 +4,7 @@ import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from zlib import crc32
 
 import msgspec
 
@@ -20,7 +21,7 @@ CREATE TABLE IF NOT EXISTS setting (name TEXT PRIMARY KEY, value) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS building (
     id TEXT PRIMARY KEY, settings BLOB, changed_ms INTEGER, progress BLOB);
 CREATE TABLE IF NOT EXISTS checkpoint (
-    structure TEXT, time_ms INTEGER, sweeps INTEGER, assessor BLOB, day BLOB,
+    structure TEXT, time_ms INTEGER, sweeps INTEGER, assessor BLOB, day BLOB, checksum INTEGER,
     PRIMARY KEY (structure, time_ms));
 CREATE TABLE IF NOT EXISTS acted (entry TEXT PRIMARY KEY) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS event (id INTEGER PRIMARY KEY, bound_for TEXT, json BLOB);
@@ -33,11 +34,15 @@ def ledger_path(site: Site) -> Path:
     return site.data_dir / "state.sqlite"
 
 
+def _checksum(checkpoint: Checkpoint) -> int:
+    return crc32(msgspec.msgpack.encode(checkpoint))
+
+
 class Ledger:
     """Not thread-safe: the caller holds a lock."""
 
     def __init__(self, site: Site, *, read_only: bool = False) -> None:
-        path = ledger_path(site)
+        self.path = path = ledger_path(site)
         self.existed = path.exists()
         if not read_only:
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -83,26 +88,31 @@ class Ledger:
         row = (name, settings, changed_ms, msgspec.msgpack.encode(progress))
         self.db.execute("REPLACE INTO building VALUES (?, ?, ?, ?)", row)
 
-    def checkpoint(self, structure: str, before_ms: int | None) -> Checkpoint | None:
+    def checkpoint(self, structure: str, before_ms: int | None) -> tuple[Checkpoint | None, bool]:
+        """The last one before that time, and whether it is damaged."""
         row = self.db.execute(
-            "SELECT time_ms, sweeps, assessor, day FROM checkpoint WHERE structure = ?1"
+            "SELECT checksum, time_ms, sweeps, CAST(assessor AS BLOB), CAST(day AS BLOB)"
+            " FROM checkpoint WHERE structure = ?1"
             " AND (?2 IS NULL OR time_ms < ?2) ORDER BY time_ms DESC LIMIT 1",
             (structure, before_ms),
         ).fetchone()
-        return Checkpoint(*row) if row else None
+        if row is None:
+            return None, False
+        found = Checkpoint(*row[1:])
+        return found, _checksum(found) != row[0]
 
     def replace_checkpoints(
         self, structure: str, start: Checkpoint | None, newer: Sequence[Checkpoint]
     ) -> None:
         self.db.execute(
-            "DELETE FROM checkpoint WHERE structure = ? AND sweeps > ?",
-            (structure, start.sweeps if start else 0),
+            "DELETE FROM checkpoint WHERE structure = ?1 AND (?2 IS NULL OR time_ms > ?2)",
+            (structure, start.time_ms if start else None),
         )
         if not newer:
             return
         self.db.executemany(
-            "INSERT INTO checkpoint VALUES (?, ?, ?, ?, ?)",
-            [(structure, *msgspec.structs.astuple(checkpoint)) for checkpoint in newer],
+            "INSERT INTO checkpoint VALUES (?, ?, ?, ?, ?, ?)",
+            [(structure, *msgspec.structs.astuple(each), _checksum(each)) for each in newer],
         )
         query = "SELECT sweeps FROM checkpoint WHERE structure = ?"
         counts = [count for (count,) in self.db.execute(query, (structure,))]

@@ -19,7 +19,6 @@ from settlewatch.service.ledger import Ledger
 from settlewatch.service.progress import Checkpoint, Forecasts
 from settlewatch.service.rows import alarm_rows
 from settlewatch.service.system import judge_system, latest_reports, stored_reports, system_machine
-from settlewatch.service.training import site_weights
 from settlewatch.store.base import Store, StoreError
 
 
@@ -63,7 +62,7 @@ def _pass(site: Site, store: Store, now_ms: int, *, write: bool) -> Current:
         remote = _stored(store, now_ms) if running and not ledger.existed else {}
         buildings = Buildings(site, ledger)
         buildings.hear(store)
-        catching_up = _CatchingUp(site, store, ledger, buildings, now_ms, write)
+        catching_up = _CatchingUp(site, store, buildings, now_ms, write)
         structures = {
             name: remote.get(name) or catching_up.status(building)
             for name, building in buildings.by_id.items()
@@ -92,15 +91,17 @@ def _stored(store: Store, now_ms: int) -> dict[str, Status]:
 class _CatchingUp:
     site: Site
     store: Store
-    ledger: Ledger
     buildings: Buildings
     now_ms: int
     write: bool
 
     def status(self, building: Building) -> Status:
         job, events = self.buildings.job(building, self.now_ms), list[AlarmEvent]()
-        while True:
-            graded = self._grade(job)
+        result = self._grade(job)
+        if isinstance(result, Failure) and self.buildings.rebuild_after(job):
+            job = self.buildings.job(building, self.now_ms)
+            result = self._grade(job)
+        while isinstance(graded := result, Graded):
             building.progress = graded.progress
             # A forecast's alarm is not stored, since its time would differ at each call.
             events += (event for event in graded.events if event.kind != "forecast")
@@ -116,6 +117,9 @@ class _CatchingUp:
                 changed_ms=graded.resume_ms,
                 forecasts=self._forecasts(building, head) if graded.status else None,
             )
+            result = self._grade(job)
+        else:
+            raise SettlewatchError(f"{job.structure.id} could not be graded: {graded.reason}")
         if self.write:
             self.store.write_rows(list(alarm_rows(events, self.site.site.language)))
         assert graded.status
@@ -123,16 +127,14 @@ class _CatchingUp:
 
     def _forecasts(self, building: Building, head: Checkpoint) -> Forecasts:
         """A forecast that fails is left out: the grade matters more."""
-        job = building.forecast_job(head, site_weights(self.site))
+        job = self.buildings.forecast_job(building, head)
         (result,) = run_batch(self.site, self.store, [job], write=self.write).results
         return result if isinstance(result, Forecasts) else Forecasts(job.request, head.time_ms)
 
-    def _grade(self, job: GradeJob) -> Graded:
+    def _grade(self, job: GradeJob) -> Graded | Failure:
         batch = run_batch(self.site, self.store, [job], write=self.write)
         (result,) = batch.results
         if batch.write_error:
             raise StoreError(batch.write_error)
-        if isinstance(result, Failure):
-            raise SettlewatchError(f"{job.structure.id} could not be graded: {result.reason}")
-        assert isinstance(result, Graded)
+        assert not isinstance(result, Forecasts)
         return result

@@ -70,6 +70,9 @@ def write_csv(path, sweeps):
 
 
 class InlinePool:
+    def check(self):
+        pass
+
     def has_room(self, *, slow):
         return True
 

@@ -9,6 +9,7 @@ import sys
 import threading
 import time
 from contextlib import ExitStack, closing, contextmanager
+from multiprocessing.connection import Connection
 
 import pytest
 
@@ -16,7 +17,7 @@ from settlewatch.config.load import load_site
 from settlewatch.config.site import Workers
 from settlewatch.domain.health import Health
 from settlewatch.domain.times import DAY_MS, now_ms
-from settlewatch.service import schedule
+from settlewatch.service import dispatcher, schedule
 from settlewatch.service.health_files import read_reports
 from settlewatch.service.last_resort import LastResort
 from settlewatch.service.pool import Pool
@@ -128,6 +129,40 @@ def test_slow_work_leaves_a_slot_for_grades():
         assert pool.submit(abs, -3, slow=False).result(120) == 3
     finally:
         pool.reset()
+
+
+def stop_halfway_through_the_answer(site, jobs):
+    def send_half(connection, data):
+        os.write(connection.fileno(), data[: len(data) // 2])
+        (site.data_dir / "halfway").touch()
+        if site.id == "killed":
+            os.kill(os.getpid(), signal.SIGKILL)
+        time.sleep(600)
+
+    Connection._send = send_half
+
+
+@pytest.mark.parametrize("fate", ["killed", "hung"])
+def test_a_worker_that_stops_halfway_through_its_answer_holds_nothing_up(
+    tmp_path, monkeypatch, fate
+):
+    sweeps, pool = simulated(DROP, 4), Pool(Workers(processes=1), 1)
+    live, end_ms = HandWorkers(write_site(tmp_path, site_id=fate), pool), sweeps[-1].time_ms
+    live.store.write(sweeps)
+    try:
+        with monkeypatch.context() as patch:
+            patch.setattr(dispatcher, "run_elsewhere", stop_halfway_through_the_answer)
+            live.dispatcher.look(end_ms)
+            live.dispatcher.advance(end_ms)
+        (future,) = live.dispatcher.futures
+        wait_for((tmp_path / "data/halfway").exists, 120)
+        if fate == "hung":
+            pool.reset()
+        wait_for(lambda: live.dispatcher.advance(end_ms) or future.done())
+        wait_for(lambda: live.work(end_ms) or live.events, 120)
+    finally:
+        pool.reset()
+    assert live.story("structural").count("raised") == 1
 
 
 @contextmanager
