@@ -1,8 +1,7 @@
 """The coming grade on unseen simulated buildings: python -m benchmarks.grade_ahead
 
-The default is a quick look. `--train 520 --test 120` gives the other learned models the same
-buildings as the shipped weights had. `--cache DIR` keeps the simulations between runs, and
-`--plot FILE` draws the attention weights. Needs the extra `lstm`.
+The default is a quick look; the shipped weights had `--train 5000`. `--cache DIR` keeps the
+simulations between runs, and `--plot FILE` draws the attention weights. Needs the extra `lstm`.
 
 Only buildings whose grade changes are scored. A rise is a day after which the grade is higher at
 the horizon. The straight line goes on from each track's last value at its slope over 14 days, and
@@ -26,11 +25,11 @@ from settlewatch.domain.record import sweeps_of
 from settlewatch.domain.times import DAY_MS, HOUR_MS, to_ms
 from settlewatch.forecast.grade import fitting
 from settlewatch.forecast.grade.examples import UNKNOWN, Examples, chance_of_rise, join
+from settlewatch.forecast.grade.inputs import HORIZONS_DAYS, STEPS
 from settlewatch.forecast.grade.model import chances, from_logits
-from settlewatch.forecast.grade.situation import HORIZONS_DAYS, STEPS
 from settlewatch.forecast.grade.weights import shipped
-from settlewatch.forecast.outlook import outlook
 from settlewatch.forecast.recurrent import run_network
+from settlewatch.service.core import outlooks_of
 from settlewatch.service.examples import PRETRAINING, SCORING, simulated_examples
 from settlewatch.service.grade_ahead import Paths, grade_along, grade_outlooks, paths_of
 from settlewatch.simulation.building import paper_structure
@@ -67,10 +66,6 @@ def straight_lines(assessor: Assessor) -> Paths:
             [last, last + 60 * slope],
         )
     return paths
-
-
-def outlooks_of(assessor: Assessor) -> list:
-    return [found for track in assessor.tracks() if (found := outlook(track))]
 
 
 def unseen(seed: int) -> Unseen | None:
@@ -260,7 +255,6 @@ def main() -> None:
     parser.add_argument("--test", type=int, default=30, help="buildings")
     parser.add_argument("--cache", type=Path)
     parser.add_argument("--plot", type=Path)
-    parser.add_argument("--adagrad", action="store_true", help="also train as the paper does")
     options = parser.parse_args()
     seeds = range(PRETRAINING, PRETRAINING + options.train)
     training = join(cached(options.cache, simulated_examples, seeds))
@@ -272,10 +266,10 @@ def main() -> None:
         "SVM": svm_chances(training, test),
         "plain RNN": network_chances(training, test, cell="rnn", attention=False),
         "plain LSTM": network_chances(training, test, attention=False),
+        "attention LSTM": network_chances(training, test),
+        "attention LSTM, Adagrad": network_chances(training, test, optimiser="adagrad"),
         SHIPPED: chances(shipped(), test),
     }
-    if options.adagrad:
-        learned["attention LSTM, Adagrad"] = network_chances(training, test, optimiser="adagrad")
     for horizon, costly in (0, False), (0, True), (1, True):
         compare(changing, learned, horizon, costly)
     reliability(records)

@@ -78,9 +78,8 @@ def movement(language: Language, assessment: Assessment, stepped: Sequence[str])
     ]
     if moved:
         parts.append(say(language, "moved", points=listed(language, moved)))
-    # One that only its dead band holds would read as a value within its limit.
     found = exceeded(assessment)
-    found[1:] = [f for f in found[1:] if abs(f.value) >= (f.limit or 0)]
+    found[1:] = [f for f in found[1:] if not phrases.is_held(f)]
     described = (phrases.describe_finding(finding, language) for finding in found[:MAX_FINDINGS])
     return parts + [text[0].upper() + text[1:] if language == "en" else text for text in described]
 
@@ -117,14 +116,16 @@ def _expectation(language: Language, outlook: Outlook, way: TimeToLimit) -> str:
     if way.earliest_days is not None and way.latest_days is not None:
         early, late = round(way.earliest_days), round(way.latest_days)
         when += say(language, "between", early=early, late=late) if early < late else ""
+    limit, derived = way.limit, way.derived
     return say(
         language,
-        "expected",
+        "expected-derived" if derived else "expected",
         point=outlook.point,
         quantity=phrases.quantity_name(outlook.quantity, language).lower(),
         value=f"{outlook.origin_value:.1f} {unit}",
-        limit=f"{way.limit.value:.4g} {unit}",
-        level=_limit_level(language, way.limit),
+        what=phrases.place_name(limit.criterion, derived.points if derived else (), language),
+        limit=phrases.amount(limit.value, derived.unit if derived else unit, language),
+        level=_limit_level(language, limit),
         when=when,
     )
 

@@ -28,6 +28,11 @@ _WORDS = {
         "The {quantity} of {point}, now {value}, may reach the limit of {limit} ({level}) {when}",
         "{point} 的{quantity}现为 {value}，预计{when}达到限值 {limit}（{level}）",
     ),
+    "expected-derived": (
+        "The {quantity} of {point} is now {value}, and the {what} may reach the limit of {limit} "
+        "({level}) {when}",
+        "{point} 的{quantity}现为 {value}，{what}预计{when}达到限值 {limit}（{level}）",
+    ),
     "in-a-day": ("in about a day", "约 1 天后"),
     "in-days": ("in about {days} days", "约 {days} 天后"),
     "between": (" ({early} to {late} days)", "（{early} 至 {late} 天）"),

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import tzinfo
+from math import inf
 from typing import Any
 
 from msgspec import structs
@@ -129,13 +130,18 @@ class Assessor:
         """The limits now in force."""
         return self._rules
 
-    @property
-    def works(self) -> bool:
-        return self._state.works
+    def works_ahead(self) -> list[tuple[float, bool]]:
+        """Since when the works have been on or off, and then each change that the site file dates.
 
-    @property
-    def slow_rates_capped(self) -> bool:
-        return self._judge.surveyor.slow_rates_capped(self._state.time_ms or 0)
+        Works that never were ended infinitely long ago.
+        """
+        state = self._state
+        ended_ms = None if state.works else state.works_ended_ms
+        changes = [(-inf if ended_ms is None else ended_ms, state.works)]
+        for due_ms, change in self._changes[state.changes_done :]:
+            if isinstance(change, Stage) and change.works not in (None, changes[-1][1]):
+                changes.append((due_ms, not changes[-1][1]))
+        return changes
 
     def tracks(self) -> list[Track]:
         return tracks.tracks_of(self._judge.surveyor, self.limits())

@@ -5,12 +5,11 @@ from collections.abc import Iterable, Mapping
 from msgspec import Struct, structs
 
 from settlewatch.assess.criteria import UNITS, Rule, Rules, Threshold
-from settlewatch.domain.assessment import TRIGGER_RANK, Finding, Trigger
+from settlewatch.domain.assessment import ROUNDING, TRIGGER_RANK, Finding, Trigger
 
 TRIGGERS: tuple[Trigger, ...] = ("green", "amber", "red")
 Rank = tuple[int, int]  # grade, and 0 to 2 for the trigger
 SAFE: Rank = (1, 0)
-_ROUNDING = 5e-4  # of a limit: a value that was rounded in a file is neither above nor below it
 
 
 class Measure(Struct, gc=False):
@@ -29,7 +28,7 @@ class Grader:
 
     def __init__(self, rules: Rules, release_share: float, before: dict[str, Rank]) -> None:
         self._rules, self._release_share, self._before = rules, release_share, before
-        self._quiet_share = release_share * (1 - 2 * _ROUNDING)
+        self._quiet_share = release_share * (1 - 2 * ROUNDING)
         self.reached: dict[str, Rank] = {}
         self.points: dict[str, Rank] = {}
 
@@ -88,7 +87,7 @@ class Grader:
 
 
 def passes(size: float, threshold: Threshold) -> bool:
-    return size > threshold.value * (1 - _ROUNDING if threshold.inclusive else 1 + _ROUNDING)
+    return size > threshold.value * (1 - ROUNDING if threshold.inclusive else 1 + ROUNDING)
 
 
 def higher(first: Rank, second: Rank) -> Rank:
@@ -112,7 +111,7 @@ def _finding(criterion: str, measure: Measure, rule: Rule, rank: Rank) -> Findin
         threshold = dict(rule.triggers)[trigger]
     trigger_limit = None
     if trigger and (own := dict(rule.triggers).get(trigger)) and own.value != threshold.value:
-        trigger_limit = own.value if measure.sure > own.value * (1 - _ROUNDING) else None
+        trigger_limit = own.value if measure.sure > own.value * (1 - ROUNDING) else None
     return Finding(
         criterion=criterion,
         points=measure.points,

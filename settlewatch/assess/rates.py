@@ -24,6 +24,21 @@ def seasonal_doubt(signal: Signal) -> float:
     return _SWINGS_PER_SEASON * signal.days.swing()
 
 
+def allowances(signals: Sequence[Signal], tilt: bool) -> dict[str, tuple[float, float]]:
+    """By criterion: the margin taken off a change, and the least change that is believed."""
+    day = max(_rate_doubt(signal, SCALES["tilt" if tilt else "level"]) for signal in signals)
+    months = _months_doubt(signals)
+    if tilt:
+        return {"tilt_rate": (0.0, day), "tilt_growth": (0.0, months)}
+    margin_mm = _margin_mm(signals[0])
+    return {
+        "daily_rate": (0.0, day),
+        "sustained_rate": (0.0, day),
+        "slow_rate": (margin_mm, seasonal_doubt(signals[0])),
+        "monthly_rate": (margin_mm, months),
+    }
+
+
 def settlement_rates(
     signals: dict[str, Signal], conventions: Conventions, works: bool, least_doubt: float
 ) -> Measures:
@@ -60,14 +75,14 @@ def slow_rates(name: str, signal: Signal, conventions: Conventions, works: bool)
     days, measures = signal.days, {}
     if len(days) < 2:
         return {}
-    margin_mm = min(2 * days.scatter(), 0.75)
+    margin_mm = _margin_mm(signal)
     span = conventions.slow_days
     if period := days.period(len(days) - 1, span, span, signal.fit):
         sure_mm = period[1] - margin_mm if period[1] > seasonal_doubt(signal) else 0.0
         measures["slow_rate"] = [Measure((name,), max(period[1], 0.0) / span, sure_mm / span)]
     if months := _months([signal], conventions, seek_start=not works):
         slowest_mm, total_mm, converging = months
-        believed = total_mm > _SWINGS_PER_TWO_MONTHS * days.swing()
+        believed = total_mm > _months_doubt([signal])
         top = 2 if works else 3 if converging else 4
         sure_mm = (slowest_mm - margin_mm) * believed
         measures["monthly_rate"] = [Measure((name,), max(slowest_mm, 0.0), sure_mm, top)]
@@ -87,7 +102,7 @@ def tilt_rates(name: str, axes: Sequence[Signal], conventions: Conventions) -> M
         measures["tilt_rate"] = [Measure((name,), slowest, slowest * believed)]
     if months := _months(axes, conventions):
         slowest, total, converging = months
-        believed = total > _SWINGS_PER_TWO_MONTHS * max(axis.days.swing() for axis in axes)
+        believed = total > _months_doubt(axes)
         slowest = max(slowest, 0.0)
         measures["tilt_growth"] = [Measure((name,), slowest, slowest * believed * (not converging))]
     return measures
@@ -101,6 +116,14 @@ def value_two_months_ago(signal: Signal, conventions: Conventions) -> float:
         return 0.0
     _, value, temperature_c = days[period[0]]
     return value - signal.fit.effect(temperature_c) - signal.zero
+
+
+def _margin_mm(signal: Signal) -> float:
+    return min(2 * signal.days.scatter(), 0.75)
+
+
+def _months_doubt(axes: Sequence[Signal]) -> float:
+    return _SWINGS_PER_TWO_MONTHS * max(axis.days.swing() for axis in axes)
 
 
 def _rate_doubt(signal: Signal, scale: Scale) -> float:

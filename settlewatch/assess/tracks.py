@@ -6,6 +6,7 @@ from math import hypot, sqrt
 from settlewatch.assess.criteria import Rules
 from settlewatch.assess.grading import TRIGGERS
 from settlewatch.assess.measures import Surveyor
+from settlewatch.assess.rates import allowances
 from settlewatch.assess.signal import Signal
 from settlewatch.config.structure import Structure
 from settlewatch.domain.assessment import Limit, Track
@@ -29,27 +30,37 @@ def limits_of(structure: Structure, surveyor: Surveyor, rules: Rules) -> dict[Ke
 
 
 def tracks_of(surveyor: Surveyor, limits: dict[Key, list[Limit]]) -> list[Track]:
-    series = {(name, SETTLEMENT): _daily(signal) for name, signal in surveyor.vertical.items()}
-    for name, (x, y) in surveyor.tilts.items():
-        (x_ms, xs), (y_ms, ys) = _daily(x), _daily(y)
-        # One axis may have held back a reading that the other took, which shifts its day's time.
-        count = min(len(xs), len(ys))
-        pairs = zip(xs[len(xs) - count :], ys[len(ys) - count :], strict=True)
-        series[name, TILT] = min(x_ms, y_ms, key=len), [hypot(*pair) for pair in pairs]
-    series |= {(name, OPENING): _daily(signal) for name, signal in surveyor.cracks.items()}
-    return [
-        Track(
-            point=point,
-            quantity=quantity,
-            time_ms=time_ms,
-            value=values,
-            limits=tuple(
-                limit for limit in limits[point, quantity] if values[-1] / limit.value < 1
-            ),
-        )
-        for (point, quantity), (time_ms, values) in series.items()
-        if values
-    ]
+    signals = {(name, SETTLEMENT): [signal] for name, signal in surveyor.vertical.items()}
+    signals |= {(name, TILT): axes for name, axes in surveyor.tilts.items()}
+    signals |= {(name, OPENING): [signal] for name, signal in surveyor.cracks.items()}
+    return [track for key, axes in signals.items() if (track := _track(key, axes, limits[key]))]
+
+
+def _track(key: Key, axes: Sequence[Signal], limits: list[Limit]) -> Track | None:
+    point, quantity = key
+    time_ms, values = _daily_tilt(*axes) if quantity == TILT else _daily(axes[0])
+    if not values:
+        return None
+    confirmer = axes[0].confirmer
+    held = confirmer.held if quantity == SETTLEMENT else []
+    return Track(
+        point=point,
+        quantity=quantity,
+        time_ms=time_ms,
+        value=values,
+        limits=tuple(limit for limit in limits if values[-1] / limit.value < 1),
+        unconfirmed=held[-1][1] - (confirmer.value or 0.0) if held else 0.0,
+        surveyed=axes[0].days.sparse,
+        allowances={} if quantity == OPENING else allowances(axes, quantity == TILT),
+    )
+
+
+def _daily_tilt(x: Signal, y: Signal) -> tuple[list[int], list[float]]:
+    (x_ms, xs), (y_ms, ys) = _daily(x), _daily(y)
+    # One axis may have held back a reading that the other took, which shifts its day's time.
+    count = min(len(xs), len(ys))
+    pairs = zip(xs[len(xs) - count :], ys[len(ys) - count :], strict=True)
+    return min(x_ms, y_ms, key=len), [hypot(*pair) for pair in pairs]
 
 
 def assume(

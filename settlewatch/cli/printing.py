@@ -60,11 +60,16 @@ def _point_row(point: PointState, outlooks: dict[tuple[str, str], Outlook]) -> l
 
 def _outlook_cells(outlook: Outlook) -> tuple[str, str]:
     step = outlook.steps[-1]
+    band = f"{step.median:z.1f} ({step.lower:z.1f} to {step.upper:z.1f})"
     ahead = next((each for each in outlook.to_limits if each.days is not None), None)
-    return (
-        f"{step.median:z.1f} ({step.lower:z.1f} to {step.upper:z.1f})",
-        f"{ahead.limit.value:.3g} in about {ahead.days:.0f} days" if ahead else "",
-    )
+    if ahead is None:
+        return band, ""
+    limit = f"{ahead.limit.value:.3g}"
+    if ahead.derived:
+        limit = phrases.describe_limit(
+            ahead.limit.criterion, ahead.limit.value, ahead.derived, "en"
+        )
+    return band, f"{limit} in about {ahead.days:.0f} days"
 
 
 def print_alarms(site: Site, alarms: Iterable[Alarm]) -> None:

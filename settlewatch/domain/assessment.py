@@ -9,6 +9,7 @@ DataState = Literal["good", "degraded", "unknown"]
 Language = Literal["en", "zh"]
 
 TRIGGER_RANK: dict[Trigger, int] = {"unknown": 0, "green": 0, "amber": 1, "red": 2}
+ROUNDING = 5e-4  # of a limit: a value that was rounded in a file is neither above nor below it
 
 
 class Finding(Struct, frozen=True, kw_only=True):
@@ -82,3 +83,7 @@ class Track(Struct, frozen=True, kw_only=True):
     time_ms: list[int]
     value: list[float]
     limits: tuple[Limit, ...]  # not yet reached, nearest first
+    unconfirmed: float = 0.0  # a jump in settlement that awaits its re-read
+    surveyed: bool = False  # each reading is a survey in its own right
+    # By criterion on a rate: its margin, and the least change that is not put down to weather.
+    allowances: dict[str, tuple[float, float]] = {}

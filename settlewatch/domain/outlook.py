@@ -15,6 +15,13 @@ class Step(Struct, frozen=True, kw_only=True):
     upper: float
 
 
+class Derived(Struct, frozen=True, kw_only=True):
+    """A slope, distortion, tilt or rate that follows from the points' values."""
+
+    points: tuple[str, ...]
+    unit: str
+
+
 class TimeToLimit(Struct, frozen=True, kw_only=True):
     """Days from the outlook's origin; None where the limit is not reached in the time looked at."""
 
@@ -23,6 +30,7 @@ class TimeToLimit(Struct, frozen=True, kw_only=True):
     earliest_days: float | None
     latest_days: float | None
     confident: bool  # sure enough, and within 30 days, to raise a forecast alarm
+    derived: Derived | None = None  # what the limit is on, if not the outlook's own quantity
 
 
 class Outlook(Struct, frozen=True, kw_only=True):
@@ -32,7 +40,7 @@ class Outlook(Struct, frozen=True, kw_only=True):
     origin_value: float
     model: str
     steps: tuple[Step, ...]  # 1, 3, 7 and 30 days ahead
-    to_limits: tuple[TimeToLimit, ...]  # nearest first
+    to_limits: tuple[TimeToLimit, ...]  # soonest first
     final_mm: dict[str, float] = {}  # final settlement by method, each only where valid
     inverse_velocity_days: float | None = None  # a sign of acceleration, not a collapse date
 

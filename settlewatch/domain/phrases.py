@@ -1,6 +1,10 @@
 """The words for results, in English and Chinese."""
 
-from settlewatch.domain.assessment import Finding, InstrumentFault, Language
+from collections.abc import Sequence
+from math import copysign
+
+from settlewatch.domain.assessment import ROUNDING, TRIGGER_RANK, Finding, InstrumentFault, Language
+from settlewatch.domain.outlook import Derived
 
 Phrases = dict[str, tuple[str, str]]
 
@@ -176,6 +180,8 @@ _WORDS: Phrases = {
     "recalled": ("; check against the printed standard", "；须与标准原文核对"),
     "trigger": (", {trigger} at {limit} {unit}", "，{trigger}预警值 {limit} {unit}"),
     "latched": ("; stands until signed off", "；签认前保持"),
+    "held": ("; stands until well below it", "；明显回落前保持"),
+    "limit_on": ("{limit} ({what})", "{limit}（{what}）"),
     "appraised": ("{what}: grade {grade}", "{what}：{grade} 级"),
     "after_jump": (
         " The last reading was a jump that could not be confirmed: look at the building too.",
@@ -201,15 +207,14 @@ def _number(value: float) -> str:
 
 def describe_finding(finding: Finding, language: Language) -> str:
     """The criterion, points, value, limit and source, with no full stop."""
-    what = criterion_name(finding.criterion, language)
     if finding.criterion == "appraisal":
+        what = criterion_name(finding.criterion, language)
         return _say(_WORDS, "appraised", language).format(what=what, grade=finding.grade)
-    if finding.points:
-        points = _say(_WORDS, "comma", language).join(finding.points)
-        what = _say(_WORDS, "at", language).format(name=what, points=points)
     unit = _say(_UNITS, finding.unit, language)
     text = _say(_WORDS, "value", language).format(
-        what=what, value=_number(finding.value), unit=unit
+        what=place_name(finding.criterion, finding.points, language),
+        value=_number(_as_judged(finding)),
+        unit=unit,
     )
     if finding.limit is not None:
         source = _say(_SOURCES, finding.source, language)
@@ -222,7 +227,39 @@ def describe_finding(finding: Finding, language: Language) -> str:
             limit=_number(finding.trigger_limit),
             unit=unit,
         )
-    return text + (_say(_WORDS, "latched", language) if finding.latched else "")
+    if finding.latched:
+        return text + _say(_WORDS, "latched", language)
+    return text + (_say(_WORDS, "held", language) if is_held(finding) else "")
+
+
+def is_held(finding: Finding) -> bool:
+    """Whether it is back within its limit, and only the dead band keeps its level."""
+    raised = finding.grade > 1 or TRIGGER_RANK[finding.trigger] > 0
+    return raised and abs(_as_judged(finding)) < (finding.limit or 0)
+
+
+def _as_judged(finding: Finding) -> float:
+    """A value within rounding of a limit counts as that limit, so it is shown as that."""
+    for limit in finding.limit, finding.trigger_limit:
+        if limit and limit * (1 - ROUNDING) < abs(finding.value) < limit:
+            return copysign(limit, finding.value)
+    return finding.value
+
+
+def place_name(criterion: str, points: Sequence[str], language: Language) -> str:
+    name, listed = criterion_name(criterion, language), _say(_WORDS, "comma", language).join(points)
+    return _say(_WORDS, "at", language).format(name=name, points=listed) if points else name
+
+
+def amount(value: float, unit: str, language: Language) -> str:
+    return f"{_number(value)} {_say(_UNITS, unit, language)}"
+
+
+def describe_limit(criterion: str, value: float, derived: Derived, language: Language) -> str:
+    return _say(_WORDS, "limit_on", language).format(
+        limit=amount(value, derived.unit, language),
+        what=place_name(criterion, derived.points, language),
+    )
 
 
 def describe_fault(fault: InstrumentFault, language: Language) -> str:

@@ -4,13 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from settlewatch.forecast.arrays import Floats
+from settlewatch.forecast.arrays import Floats, Indices
 from settlewatch.forecast.history import History
 from settlewatch.forecast.prediction import Forecast
+from settlewatch.forecast.situation import AHEAD_DAYS
 from settlewatch.forecast.trend import steady_rise
 
 ALARM_DAYS = 30
-LOOK_DAYS = np.arange(366.0)
+LOOK_DAYS = np.arange(AHEAD_DAYS + 1.0)
 
 _SOONEST_DAYS = 0.1  # 0 is kept for a limit that has been reached
 
@@ -30,7 +31,8 @@ def arrival(history: History, path: Forecast, limit: float, datum: float = 0.0) 
     side = 1.0 if limit >= datum else -1.0
     goal = side * limit
     fast, slow = (path.upper, path.lower) if side > 0 else (path.lower, path.upper)
-    earliest, days, latest = (_crossing(side * edge, goal) for edge in (fast, path.median, slow))
+    edges = fast, path.median, slow
+    earliest, days, latest = (crossing(LOOK_DAYS, side * edge, goal) for edge in edges)
     trend = steady_rise(history.day, side * (history.value - datum), abs(limit - datum))
     if trend is None or days == 0:
         return Arrival(days, earliest, latest, confident=trend is not None)
@@ -41,12 +43,14 @@ def arrival(history: History, path: Forecast, limit: float, datum: float = 0.0) 
         days = min(steady, np.inf if days is None else days)
         earliest = min(days, np.inf if earliest is None else earliest)
     soon = days is not None and days <= ALARM_DAYS
-    return Arrival(days, earliest, latest, soon and left <= trend.sure_rise(ALARM_DAYS))
+    return Arrival(
+        days, earliest, latest, soon and bool(left <= trend.sure_rise(LOOK_DAYS)[ALARM_DAYS])
+    )
 
 
-def _crossing(value: Floats, goal: float) -> float | None:
+def crossing(day: Floats | Indices, value: Floats, goal: float) -> float | None:
     reached = np.flatnonzero(value >= goal)
     if not len(reached):
         return None
     pair = slice(max(reached[0] - 1, 0), reached[0] + 1)
-    return float(np.interp(goal, value[pair], LOOK_DAYS[pair]))
+    return float(np.interp(goal, value[pair], day[pair]))

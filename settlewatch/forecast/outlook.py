@@ -1,29 +1,52 @@
 """A point's outlook: the days ahead, the time to each limit, and where it may end."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 
 import numpy as np
+from msgspec import structs
 
 from settlewatch.domain.assessment import Track
 from settlewatch.domain.outlook import Outlook, Step, TimeToLimit
 from settlewatch.domain.times import DAY_MS
 from settlewatch.forecast.curves import final_settlements, inverse_velocity_days
+from settlewatch.forecast.derived import derived_limits
 from settlewatch.forecast.history import History, read_history
 from settlewatch.forecast.limits import LOOK_DAYS, arrival
-from settlewatch.forecast.prediction import look_ahead
+from settlewatch.forecast.prediction import Forecast, look_ahead
 from settlewatch.forecast.prospect import STEPS_DAYS
+from settlewatch.forecast.situation import Situation
 
 LEAST_VALUES = 3
 
 
+def outlooks(tracks: Sequence[Track], situation: Situation | None) -> tuple[Outlook, ...]:
+    """A building's. A limit on a slope or a rate goes with the point that drives it."""
+    found = {(t.point, t.quantity): both for t in tracks if (both := _outlook_and_path(t))}
+    paths = {key: path for key, (_, path) in found.items()}
+    derived = derived_limits(situation, paths) if situation else {}
+    return tuple(
+        structs.replace(own, to_limits=_soonest_first([*own.to_limits, *derived.get(key, ())]))
+        for key, (own, _) in found.items()
+    )
+
+
 def outlook(track: Track) -> Outlook | None:
-    """None for a track of fewer than three values."""
+    """Of one point alone. None for a track of fewer than three values."""
+    return next(iter(outlooks([track], None)), None)
+
+
+def _soonest_first(ways: list[TimeToLimit]) -> tuple[TimeToLimit, ...]:
+    return tuple(sorted(ways, key=lambda way: np.inf if way.days is None else way.days))
+
+
+def _outlook_and_path(track: Track) -> tuple[Outlook, Forecast] | None:
     if np.isfinite(track.value).sum() < LEAST_VALUES:
         return None
     history, origin_ms = _history_of(track)
     path = look_ahead(history, LOOK_DAYS)
     settles = track.quantity == "settlement_mm"
-    return Outlook(
+    own = Outlook(
         point=track.point,
         quantity=track.quantity,
         origin_ms=origin_ms,
@@ -46,16 +69,7 @@ def outlook(track: Track) -> Outlook | None:
         final_mm=final_settlements(history.day, history.value) if settles else {},
         inverse_velocity_days=inverse_velocity_days(history.day, history.value),
     )
-
-
-def daily_path(track: Track, days: int) -> tuple[list[int], list[float]]:
-    """The median for each of the next `days` days; empty for an empty track."""
-    if not np.isfinite(track.value).any():
-        return [], []
-    history, origin_ms = _history_of(track)
-    ahead = np.arange(1, days + 1)
-    median = look_ahead(history, ahead.astype(float)).median
-    return (origin_ms + ahead * DAY_MS).tolist(), median.tolist()
+    return own, path
 
 
 def _history_of(track: Track) -> tuple[History, int]:

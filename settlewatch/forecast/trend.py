@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
-from math import expm1, log
+from math import log
 from statistics import median
 
 import numpy as np
@@ -12,7 +12,7 @@ from settlewatch.forecast.arrays import Floats
 _WINDOWS_DAYS = np.array([4, 6, 9, 12, 15, 18, 22, 30, 45, 60, 90, 135, 200, 365])
 _PARTS = 3
 # Weather and seasons move a gauge too. A trend has covered this share of the way to the goal,
-_SHARE_OF_THE_WAY = 0.4
+SHARE_OF_THE_WAY = 0.4
 # this share of the goal itself,
 _SHARE_OF_THE_GOAL = 0.05
 # and this many times the most that the point has lately fallen back within as long a time;
@@ -28,16 +28,15 @@ class Trend:
     doubt: float  # the share of the rate that scatter could explain
     fading_per_day: float  # 0 unless it is plainly slowing
 
-    def sure_rise(self, days: float) -> float:
-        reach = (
-            -expm1(-self.fading_per_day * days) / self.fading_per_day
-            if self.fading_per_day
-            else days
-        )
+    def sure_rise(self, days: Floats) -> Floats:
+        fading = self.fading_per_day
+        reach = -np.expm1(-fading * days) / fading if fading else days
         return self.rate_per_day * (1 - self.doubt) * reach
 
 
-def steady_rise(day: Floats, value: Floats, goal: float) -> Trend | None:
+def steady_rise(
+    day: Floats, value: Floats, goal: float, share_of_the_way: float = SHARE_OF_THE_WAY
+) -> Trend | None:
     """The shortest recent stretch with a large rise toward `goal` that kept on throughout.
 
     Values count from 0. A step, a spike, a swing of the weather and a movement that has stopped
@@ -47,7 +46,7 @@ def steady_rise(day: Floats, value: Floats, goal: float) -> Trend | None:
     firsts = np.unique(np.minimum(firsts, len(day) - _PARTS - 1))[::-1]
     for first in firsts[firsts >= 0]:
         # A few readings can line up by chance, so they have to show more.
-        share = _SHARE_OF_THE_WAY * (1 + 1 / (len(day) - 1 - first))
+        share = share_of_the_way * (1 + 1 / (len(day) - 1 - first))
         least = max(share * (goal - value[first]), _SHARE_OF_THE_GOAL * goal)
         if value[-1] - value[first] < least or not (trend := _fit(day[first:], value[first:])):
             continue

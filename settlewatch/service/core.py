@@ -7,9 +7,9 @@ from datetime import tzinfo
 from msgspec import structs
 
 from settlewatch.assess.assessor import Assessor
-from settlewatch.domain.assessment import Assessment
+from settlewatch.domain.assessment import TRIGGER_RANK, Assessment
 from settlewatch.domain.journal import Entry
-from settlewatch.domain.outlook import Outlook
+from settlewatch.domain.outlook import Outlook, TimeToLimit
 from settlewatch.domain.sweeps import Sweep
 from settlewatch.domain.times import to_datetime
 
@@ -70,22 +70,30 @@ def forecast_key(
 
 
 def outlooks_of(assessor: Assessor) -> tuple[Outlook, ...]:
-    from settlewatch.forecast.outlook import outlook
+    from settlewatch.forecast.outlook import outlooks
+    from settlewatch.service.situation import latest, situation_of
 
-    return tuple(found for track in assessor.tracks() if (found := outlook(track)))
+    return outlooks(assessor.tracks(), situation_of(assessor, latest(assessor)))
 
 
 def still_ahead(outlooks: Iterable[Outlook], assessment: Assessment) -> tuple[Outlook, ...]:
     """Without the limits that the points have reached since the forecast was made."""
     values = {point.id: point.values for point in assessment.points}
+    findings = {finding.criterion: finding for finding in assessment.findings}
+
+    def ahead(outlook: Outlook, way: TimeToLimit) -> bool:
+        limit = way.limit
+        if way.derived:
+            found = findings.get(limit.criterion)
+            trigger_rank = TRIGGER_RANK[limit.trigger or "green"]
+            return not found or (
+                found.grade < (limit.grade or 1) or TRIGGER_RANK[found.trigger] < trigger_rank
+            )
+        value = values.get(outlook.point, {}).get(outlook.quantity, outlook.origin_value)
+        return (limit.value - value) * (limit.value - outlook.origin_value) > 0
 
     def trimmed(outlook: Outlook) -> Outlook:
-        value = values.get(outlook.point, {}).get(outlook.quantity, outlook.origin_value)
-        ahead = tuple(
-            each
-            for each in outlook.to_limits
-            if (each.limit.value - value) * (each.limit.value - outlook.origin_value) > 0
-        )
-        return structs.replace(outlook, to_limits=ahead)
+        ways = tuple(way for way in outlook.to_limits if ahead(outlook, way))
+        return structs.replace(outlook, to_limits=ways)
 
     return tuple(map(trimmed, outlooks))

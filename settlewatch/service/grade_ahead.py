@@ -8,8 +8,8 @@ from settlewatch.assess.assessor import Assessor
 from settlewatch.domain.outlook import GradeOutlook, Outlook
 from settlewatch.domain.times import DAY_MS
 from settlewatch.forecast.grade import weights as stored
+from settlewatch.forecast.grade.inputs import HORIZONS_DAYS, MOST_STEP_DAYS
 from settlewatch.forecast.grade.model import coming_grade
-from settlewatch.forecast.grade.situation import HORIZONS_DAYS
 from settlewatch.service.situation import latest, situation_of
 
 # A path is straight between its knots, so judging every day would add cost and little else.
@@ -27,7 +27,7 @@ def grade_outlooks(
     if now.grade is None or now.data == "unknown":
         return ()
     coming = None
-    if situation := situation_of(assessor, now):
+    if (situation := situation_of(assessor, now)) and situation.step_days <= MOST_STEP_DAYS:
         coming = coming_grade(stored.decode(weights) if weights else stored.shipped(), situation)
     paths = paths_of(outlooks)
     return tuple(

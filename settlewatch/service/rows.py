@@ -185,4 +185,7 @@ def outlook_rows(structure: str, outlooks: Iterable[Outlook]) -> Iterator[Row]:
                 "limit": ahead.limit.value,
             }
             fields: Fields = {key: value for key, value in days.items() if value is not None}
+            fields["criterion"] = ahead.limit.criterion
+            if derived := ahead.derived:
+                fields["points"], fields["unit"] = ", ".join(derived.points), derived.unit
             yield Row("outlook", structure, outlook.origin_ms, fields, tags)

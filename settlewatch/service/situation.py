@@ -1,28 +1,31 @@
-"""From an assessor to what the grade model is given: daily values, and the limits on them."""
+"""From an assessor to what looks ahead for a whole building: daily values, and limits on them."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from itertools import pairwise
-from math import dist, inf
+from collections.abc import Sequence
+from math import inf
 
 import numpy as np
+from numpy.typing import NDArray
 
 from settlewatch.assess.assessor import Assessor
-from settlewatch.assess.geometry import Layout
+from settlewatch.assess.criteria import UNITS, Rule
+from settlewatch.assess.sums import Sum, sums_of
 from settlewatch.assess.tracks import SETTLEMENT, TILT
-from settlewatch.domain.assessment import Assessment, Track
+from settlewatch.domain.assessment import TRIGGER_RANK, Assessment, Track
 from settlewatch.domain.times import DAY_MS
-from settlewatch.forecast.arrays import Floats
-from settlewatch.forecast.grade.situation import (
+from settlewatch.forecast.situation import (
+    AHEAD_DAYS,
+    GRADES,
     LEAST_DAYS,
-    LEVELS,
+    TRIGGERS,
+    Place,
     Places,
     Situation,
     Span,
     days_needed,
 )
 
-# The other criteria rest on inspections or on cracks, and the model takes them to stay as they are.
+# The other criteria rest on inspections or on cracks, and are taken to stay as they are.
 _SPANS: dict[str, Span] = {
     **dict.fromkeys(("settlement", "slope", "sagging", "hogging"), "size"),
     **dict.fromkeys(("tilt_change", "total_tilt"), "size"),
@@ -33,10 +36,10 @@ _SPANS: dict[str, Span] = {
     "monthly_rate": "months",
     "tilt_growth": "months",
 }
+# The worst grade of a monthly rate during works, and of daily rates without them.
+_CAPS = {"monthly_rate": 2, "daily_rate": 1, "sustained_rate": 1}
 _LATCHED_FROM = 3
 _LEAST_VALUES = 3
-
-Place = tuple[str, tuple[str, ...], Floats, float]  # criterion, points, weights, offset
 
 
 def latest(assessor: Assessor) -> Assessment:
@@ -57,8 +60,7 @@ def situation_of(assessor: Assessor, now: Assessment) -> Situation | None:
     day = np.arange(1 - days_needed(conventions), 1)
     read = [(np.array(track.time_ms) - last_ms) / DAY_MS for track in tracks]
     daily = np.array([np.interp(day, at, t.value) for at, t in zip(read, tracks, strict=True)])
-    if any(fault.cause == "reference-moved" for fault in now.faults):
-        # The criteria then leave out the heave that the gauges have in common.
+    if reference_moved := any(fault.cause == "reference-moved" for fault in now.faults):
         rows = [track.quantity == SETTLEMENT for track in tracks]
         daily[rows] -= np.minimum(np.median(daily[rows], axis=0), 0) if any(rows) else 0
     grades: dict[Span, int] = {}
@@ -68,90 +70,61 @@ def situation_of(assessor: Assessor, now: Assessment) -> Situation | None:
             grades[span] = max(grades.get(span, 1), finding.grade)
         else:
             floor = max(floor, finding.grade)
+    sums = sums_of(assessor.structure, now, tracks, daily[:, -1])
     return Situation(
+        tracks=[(track.point, track.quantity) for track in tracks],
+        time_ms=last_ms,
         daily=daily,
-        seen=np.isin(day, np.round(np.concatenate(read))),
+        read=np.array([np.isin(day, at.round().astype(int), kind="table") for at in read]),
+        unconfirmed=np.array([track.unconfirmed for track in tracks]),
+        surveyed=all(track.surveyed for track in tracks),
         age_days=age_days,
-        places=_with_limits(assessor, _Plan(assessor, now, tracks, daily[:, -1]).places()),
+        places=_with_limits(assessor, sums, tracks, last_ms),
         conventions=conventions,
         grade=now.grade,
         floor=floor,
         grades=grades,
+        reference_moved=reference_moved,
     )
 
 
-def _with_limits(assessor: Assessor, places: Iterator[Place]) -> dict[Span, Places]:
-    top = {"monthly_rate": 2 if assessor.slow_rates_capped else 4}
-    top |= dict.fromkeys(("daily_rate", "sustained_rate"), 4 if assessor.works else 1)
-    rows: dict[Span, list[tuple[Floats, float, list[float]]]] = defaultdict(list)
-    for criterion, points, weights, offset in places:
-        rule = assessor.rules.at(criterion, points)
-        steps = [(min(g, top.get(criterion, 4)), t.value) for g, t in rule.grades] if rule else []
-        limits = [min((x for g, x in steps if g >= level), default=inf) for level in LEVELS]
-        if limits[0] < inf:
-            rows[_SPANS[criterion]].append((weights, offset, limits))
-    return {span: Places(*map(np.array, zip(*found, strict=True))) for span, found in rows.items()}
+def _with_limits(
+    assessor: Assessor, sums: Sequence[Sum], tracks: Sequence[Track], time_ms: int
+) -> dict[Span, Places]:
+    allowances = {track.point: track.allowances for track in tracks}
+    rows = defaultdict(list)
+    for criterion, points, weights, offset in sums:
+        if rule := assessor.rules.at(criterion, points):
+            margin, doubt = allowances.get(points[0], {}).get(criterion, (0.0, 0.0))
+            limits = [_limits(rule, top) for top in (4, _CAPS.get(criterion, 4))]
+            name = Place(criterion, points, UNITS[criterion])
+            rows[_SPANS[criterion]].append((name, weights, offset, margin, doubt, limits))
+    works, lately = _works(assessor, time_ms)
+    places = {}
+    for span, found in rows.items():
+        names, *columns = zip(*found, strict=True)
+        weights, offsets, margins, doubts, table = map(np.array, columns)
+        capped = lately if span == "months" else ~works
+        places[span] = Places(
+            list(names), weights, offsets, margins, doubts, table.transpose(1, 2, 0), capped
+        )
+    return places
 
 
-class _Plan:
-    """Each criterion's quantity as a weighted sum of tracks, for the shape the building has now."""
-
-    def __init__(
-        self, assessor: Assessor, now: Assessment, tracks: Sequence[Track], values: Floats
-    ) -> None:
-        self._structure, self._values = assessor.structure, values
-        self._layout = Layout(self._structure)
-        self._states = {point.id: point.values for point in now.points}
-        units = list(zip(tracks, np.eye(len(tracks)), strict=True))
-        self._gauges = {t.point: unit for t, unit in units if t.quantity == SETTLEMENT}
-        self._tilts = {t.point: unit for t, unit in units if t.quantity == TILT}
-        fixed = {p.id: np.zeros(len(tracks)) for p in self._structure.points if p.reference}
-        self._shape = {
-            name: unit
-            for name, unit in (fixed | self._gauges).items()
-            if name in self._layout.positions_m
-        }
-
-    def places(self) -> Iterator[Place]:
-        rates = "daily_rate", "sustained_rate", "slow_rate", "monthly_rate"
-        for name, unit in self._gauges.items():
-            yield from ((criterion, (name,), unit, 0.0) for criterion in ("settlement", *rates))
-        at_m, shape = self._layout.positions_m, self._shape
-        for _, (a, b) in self._layout.slopes(dict.fromkeys(shape, 0.0)):
-            yield "slope", (a, b), (shape[b] - shape[a]) / dist(at_m[a], at_m[b]), 0.0
-        yield from self._distortions()
-        for name, unit in self._tilts.items():
-            yield from (
-                (criterion, (name,), unit, 0.0) for criterion in ("tilt_rate", "tilt_growth")
-            )
-            toward = [self._states[name].get(f"tilt_{axis}_mm_per_m", 0.0) for axis in "xy"]
-            yield from self._leans((name,), np.outer(_direction(np.array(toward)), unit))
-        if not self._tilts and self._layout.plane(dict.fromkeys(shape, 0.0)):
-            plan_m = np.array([at_m[name] for name in shape])
-            plane = np.linalg.pinv(plan_m - plan_m.mean(axis=0)) @ np.array(list(shape.values()))
-            yield from self._leans(tuple(shape), plane)
-
-    def _distortions(self) -> Iterator[Place]:
-        for wall in self._layout.long_walls:
-            known = [(name, at_m, self._shape[name]) for name, at_m in wall if name in self._shape]
-            if len(known) < 3:
-                continue
-            (_, start_m, start), (_, end_m, end) = known[0], known[-1]
-            chord = (end - start) / (end_m - start_m)
-            sags = [(name, m, unit - start - chord * (m - start_m)) for name, m, unit in known]
-            for (a, a_m, a_sag), (b, b_m, b_sag) in pairwise(sags):
-                criterion = "sagging" if (a_sag + b_sag) @ self._values > 0 else "hogging"
-                yield criterion, (a, b), (b_sag - a_sag) / (b_m - a_m), 0.0
-
-    def _leans(self, points: tuple[str, ...], change: Floats) -> Iterator[Place]:
-        """`change` gives the tilt along x and y. Each size is taken along its present direction."""
-        present = change @ self._values
-        yield "tilt_change", points, _direction(present) @ change, 0.0
-        initial = np.array(self._structure.initial_tilt_mm_per_m or (0.0, 0.0))
-        along = _direction(initial + present)
-        yield "total_tilt", points, along @ change, float(along @ initial)
+def _limits(rule: Rule, top: int) -> list[float]:
+    """The least value that gives each of GRADES or a worse one, and each of TRIGGERS."""
+    grades = [(min(grade, top), threshold.value) for grade, threshold in rule.grades]
+    triggers = {rank: threshold.value for rank, threshold in rule.triggers}
+    return [
+        *(min([x for grade, x in grades if grade >= level], default=inf) for level in GRADES),
+        *(triggers.get(TRIGGER_RANK[trigger], inf) for trigger in TRIGGERS),
+    ]
 
 
-def _direction(vector: Floats) -> Floats:
-    size = np.hypot(*vector)
-    return vector / size if size else np.array([1.0, 0.0])
+def _works(assessor: Assessor, time_ms: int) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    """For each day ahead: whether works are on, and whether they were in the last two months."""
+    since_ms, on = map(np.array, zip(*assessor.works_ahead(), strict=True))
+    day_ms = time_ms + DAY_MS * np.arange(AHEAD_DAYS + 1)
+    stage = np.maximum(np.searchsorted(since_ms, day_ms, "right") - 1, 0)
+    memory_ms = 2 * assessor.structure.conventions.month_days * DAY_MS
+    return on[stage], on[stage] | (day_ms - since_ms[stage] < memory_ms)

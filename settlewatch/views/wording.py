@@ -12,6 +12,7 @@ from settlewatch.domain import phrases
 from settlewatch.domain.alarms import AlarmEvent
 from settlewatch.domain.assessment import Language, Limit
 from settlewatch.domain.journal import Entry
+from settlewatch.domain.outlook import Derived
 from settlewatch.domain.times import DAY_MS, HOUR_MS, MINUTE_MS, to_datetime
 from settlewatch.views.drawings import main_quantity, point_level
 from settlewatch.views.urgency import level_of
@@ -95,6 +96,11 @@ class Wording:
         name = words(self.language).get(f"plot_{quantity}")
         name = name or upper_first(phrases.quantity_name(quantity, self.language))
         return f"{name}, {unit_of(quantity)}"
+
+    def limit(self, quantity: str, limit: Limit, derived: Derived | None) -> str:
+        if derived:
+            return phrases.describe_limit(limit.criterion, limit.value, derived, self.language)
+        return f"{limit.value:.3g} {unit_of(quantity)}"
 
     def heading(self, item: AlarmEvent | Entry) -> str:
         if isinstance(item, Entry):

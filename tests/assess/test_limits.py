@@ -56,6 +56,19 @@ def test_a_finding_names_criterion_point_value_limit_and_source():
     )
 
 
+def test_a_value_within_rounding_of_a_limit_is_shown_as_that_limit():
+    governing = held(house(stated=True), wall=(19.994, 19.994, 19.994)).last.governing
+    assert governing.trigger == "red"
+    assert ": 20 mm, limit 10 mm" in phrases.describe_finding(governing, "en")
+
+
+def test_a_grade_that_only_the_dead_band_holds_says_so():
+    run = held(house(stated=True), wall=(10.5, 10.5, 10.5))
+    run.play(0.2, 1.5, readings(wall=(9.6, 9.6, 9.6)))
+    text = phrases.describe_finding(run.last.governing, "en")
+    assert "9.6 mm, limit 10 mm" in text and text.endswith("stands until well below it")
+
+
 @pytest.mark.parametrize(
     ("keys", "state", "expected"),
     [

@@ -5,7 +5,7 @@ import pytest
 from settlewatch.domain.assessment import Limit, Track
 from settlewatch.domain.outlook import Outlook, TrackRecord
 from settlewatch.domain.times import DAY_MS
-from settlewatch.forecast.outlook import daily_path, outlook
+from settlewatch.forecast.outlook import outlook
 from settlewatch.forecast.scoring import track_record
 
 
@@ -101,13 +101,6 @@ def test_final_settlement_is_only_for_settlement():
 def test_short_tracks():
     assert outlook(track([1, 2])) is None
     assert outlook(track([0, 0, 0])).to_limits[0].days is None
-    assert daily_path(track([]), 2) == ([], [])
-    assert daily_path(track([3]), 2) == ([DAY_MS, 2 * DAY_MS], [3, 3])
-
-
-def test_the_daily_path_is_the_outlooks_median():
-    one = track(wander(100, 0))
-    assert daily_path(one, 7)[1][-1] == pytest.approx(outlook(one).steps[2].median)
 
 
 def test_track_record_by_hand():

@@ -8,7 +8,7 @@ from settlewatch.assess.assessor import Assessor
 from settlewatch.config.structure import Point, Structure
 from settlewatch.domain.sweeps import Sweep
 from settlewatch.domain.times import DAY_MS, HOUR_MS
-from settlewatch.forecast.outlook import outlook
+from settlewatch.service.core import outlooks_of
 from settlewatch.service.grade_ahead import grade_outlooks
 
 START_MS = 20_000 * DAY_MS + 9 * HOUR_MS
@@ -42,5 +42,4 @@ def assessed(structure, *arguments, **options):
 
 
 def ahead(assessor, weights=None):
-    outlooks = [found for track in assessor.tracks() if (found := outlook(track))]
-    return grade_outlooks(assessor, outlooks, weights)
+    return grade_outlooks(assessor, outlooks_of(assessor), weights)

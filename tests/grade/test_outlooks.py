@@ -14,17 +14,21 @@ from settlewatch.domain.journal import Entry
 from settlewatch.domain.record import sweeps_of
 from settlewatch.domain.times import DAY_MS
 from settlewatch.forecast.grade import weights
-from settlewatch.forecast.grade.inputs import inputs_of
+from settlewatch.forecast.grade.movement import movement_of
+from settlewatch.forecast.shares import courses, shares
 from settlewatch.service.grade_ahead import grade_outlooks
 from settlewatch.service.situation import latest, situation_of
 from settlewatch.simulation.population import draw_member
-from tests.grade.buildings import START_MS, ahead, assessed, wall
+from tests.grade.buildings import START_MS, ahead, assessed, sweeps, wall
 
 
-def shares(assessor):
-    """Of the limits of grades 2 to 4 on the last day: size, day, run, slow, months."""
-    sequence, _ = inputs_of(situation_of(assessor, latest(assessor)))
-    return sequence[:, -1, :5].T ** 2
+def shares_today(assessor):
+    """Of the limits of grades 2 to 4: size, day, run, slow, months."""
+    situation, found = situation_of(assessor, latest(assessor)), []
+    for span in ("size", "day", "run", "slow", "months"):
+        values = courses(situation, span, np.zeros((1, len(situation.places[span].names), 1)))
+        found.append(shares(situation, span, values, np.array([0]), 3).max(axis=(1, 2, 3)))
+    return np.array(found)
 
 
 def hasty_weights(logit):
@@ -54,12 +58,17 @@ def test_a_limit_three_weeks_off_shows_at_30_days_only():
     week, month = ahead(assessed(wall(), 20, lambda day: 0.25 * day))  # 5, then 6.75 and 12.5 mm
     assert (week.indirect, month.indirect) == (1, 2)
     assert week.probabilities[0] > 0.5
-
-
-@pytest.mark.xfail(strict=True, reason="the shipped weights give this rise only about 40 %")
-def test_the_direct_way_expects_a_steady_creep_to_reach_a_limit_three_weeks_off():
-    _, month = ahead(assessed(wall(), 20, lambda day: 0.25 * day))
     assert month.probabilities[0] < 0.5
+
+
+def test_the_shared_movement_is_cleaner_than_any_one_gauge():
+    shape = np.array([1, 0.9, 0.8, 0.8, 0.7, 0.5])
+    assessor = assessed(wall(6), 60, lambda day: 0.3 * shape * day, noise_mm=0.15)
+    situation = situation_of(assessor, latest(assessor))
+    movement = movement_of(situation)
+    assert movement.shape == pytest.approx(shape, abs=0.15)
+    assert np.diff(movement.course_mm).mean() == pytest.approx(0.3, abs=0.03)
+    assert np.diff(movement.course_mm).std() < 0.7 * np.diff(situation.daily[0, -40:]).std()
 
 
 def test_a_buildings_own_limits_are_followed():
@@ -74,7 +83,7 @@ def test_shares_of_a_sagging_wall_match_the_hand_calculation():
     assessor = assessed(
         wall(spacing_m=8.0), 40, lambda day: np.array([0, 12, 4]) * day / 40, noise_mm=0
     )
-    size, day, run, slow, months = shares(assessor)
+    size, day, run, slow, months = shares_today(assessor)
     assert size == pytest.approx([12 / 10, 1.25 / (1000 / 300), 1.25 / (1000 / 150)], rel=0.01)
     assert day == pytest.approx([0.3 / 1, 0.3 / 2, 0], rel=0.01)
     assert run[2] == pytest.approx(0.3 / 2, rel=0.01)
@@ -84,7 +93,16 @@ def test_shares_of_a_sagging_wall_match_the_hand_calculation():
 @pytest.mark.parametrize(("works", "expected"), [(False, [1.5, 1.5, 0.75]), (True, [1.5, 0, 0])])
 def test_works_cap_the_monthly_rate_at_grade_2(works, expected):
     assessor = assessed(wall(works=works), 70, lambda day: 0.1 * day, noise_mm=0)
-    assert shares(assessor)[4] == pytest.approx(expected, rel=0.01)
+    assert shares_today(assessor)[4] == pytest.approx(expected, rel=0.01)
+
+
+@settings(max_examples=15)
+@given(st.lists(st.floats(0, 0.25), min_size=3, max_size=3), st.booleans(), st.integers(20, 125))
+def test_the_shares_give_the_grade_that_is_measured(rates_mm_per_day, works, days):
+    structure = wall(3, 7.0, works=works)
+    assessor = assessed(structure, days, lambda day: np.array(rates_mm_per_day) * day, 0)
+    now, worst = latest(assessor), shares_today(assessor).max(axis=0)
+    assert 1 + (worst > 1.02).sum() <= now.grade <= 1 + (worst > 0.98).sum()
 
 
 def test_nothing_below_a_latched_grade_is_expected_even_by_a_model_that_never_warns():
@@ -111,6 +129,14 @@ def test_a_short_record_gets_no_probabilities_and_an_empty_one_nothing():
     assert ahead(Assessor(wall(), UTC)) == ()
     week, _ = ahead(assessed(wall(), 4, lambda day: 0.0))
     assert (week.indirect, week.probabilities, week.attention) == (1, None, ())
+
+
+@pytest.mark.parametrize("every_days", [30, 200])
+def test_rare_surveys_get_the_indirect_grade_only(every_days):
+    assessor = Assessor(wall(), UTC)
+    for sweep in list(sweeps(wall(), 5 * every_days, lambda day: 0.002 * day))[::every_days]:
+        assessor.step(sweep)
+    assert [(each.indirect, each.probabilities) for each in ahead(assessor)] == [(1, None)] * 2
 
 
 @pytest.mark.parametrize("days", [(7, 7), (180, 365)])

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from settlewatch.forecast.arrays import Floats32
-from settlewatch.forecast.grade.situation import HORIZONS_DAYS, LEVELS
+from settlewatch.forecast.grade.inputs import HORIZONS_DAYS
+from settlewatch.forecast.situation import GRADES
 
 Whole = NDArray[np.int64]
 UNKNOWN = 0
@@ -17,8 +18,8 @@ UNKNOWN = 0
 class Examples:
     """One entry for each day of each building."""
 
-    sequence: Floats32  # (days, LEVELS, STEPS, channels)
-    summary: Floats32  # (days, LEVELS, values)
+    sequence: Floats32  # (days, GRADES, STEPS, channels)
+    summary: Floats32  # (days, GRADES, values)
     day: Whole  # the local date, as an ordinal
     grade: Whole
     floor: Whole
@@ -37,12 +38,12 @@ class Examples:
 
     @property
     def asked(self) -> NDArray[np.bool_]:
-        """(days, LEVELS, HORIZONS_DAYS): the outcome is known, and was not certain."""
-        return (self.floor[:, None] < LEVELS)[:, :, None] & (self.coming != UNKNOWN)[:, None]
+        """(days, GRADES, HORIZONS_DAYS): the outcome is known, and was not certain."""
+        return (self.floor[:, None] < GRADES)[:, :, None] & (self.coming != UNKNOWN)[:, None]
 
     @property
     def reached(self) -> NDArray[np.bool_]:
-        return self.coming[:, None] >= np.array(LEVELS)[:, None]
+        return self.coming[:, None] >= np.array(GRADES)[:, None]
 
 
 def join(parts: Sequence[Examples]) -> Examples:
@@ -75,4 +76,4 @@ def score(examples: Examples, at_least: Floats32) -> Score:
 
 def chance_of_rise(examples: Examples, at_least: Floats32) -> Floats32:
     """(days, HORIZONS_DAYS)"""
-    return (at_least * (examples.grade[:, None] < LEVELS)[:, :, None]).max(axis=1)
+    return (at_least * (examples.grade[:, None] < GRADES)[:, :, None]).max(axis=1)

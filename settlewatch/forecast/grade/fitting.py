@@ -9,9 +9,8 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 
 from settlewatch.forecast.arrays import Floats32
 from settlewatch.forecast.grade.examples import Examples
-from settlewatch.forecast.grade.inputs import latest_share
+from settlewatch.forecast.grade.inputs import HORIZONS_DAYS, is_far
 from settlewatch.forecast.grade.model import Weights, chances
-from settlewatch.forecast.grade.situation import HORIZONS_DAYS
 from settlewatch.forecast.network import (
     AttentionLstm,
     Cell,
@@ -21,9 +20,10 @@ from settlewatch.forecast.network import (
     train,
 )
 
-EPOCHS = 10
+EPOCHS = 8
 
-_FAR_SHARE, _FAR_KEPT = 0.6, 0.2
+_FAR_KEPT = 0.15
+_HORIZON_WEIGHTS = np.array([1, 0.5], np.float32)  # the far horizon's errors are larger
 _TUNING_STEPS = 150
 _TUNING_BATCH = 128
 _TUNING_RATES = {"adam": 5e-4, "adagrad": 3e-3}
@@ -37,8 +37,8 @@ def build(examples: Examples, cell: Cell = "lstm", attention: bool = True) -> At
     return AttentionLstm(
         examples.sequence.shape[-1],
         len(HORIZONS_DAYS),
-        hidden_size=16,
-        head_sizes=(64, 32),
+        hidden_size=24,
+        head_sizes=(128, 64),
         summary_size=examples.summary.shape[-1],
         cell=cell,
         attention=attention,
@@ -89,15 +89,15 @@ def fine_tune(
 def _rows(examples: Examples, targets: Floats32) -> Rows:
     asked = examples.asked
     used = asked.any(axis=2)
-    weight = asked.astype(np.float32)
+    weight = asked * _HORIZON_WEIGHTS
     columns = examples.sequence, examples.summary, targets, weight
     return [torch.from_numpy(column[used]) for column in columns]
 
 
 def _fewer_dull(rows: Rows) -> Rows:
     """Most rows stay far from any limit and teach little, so a few stand for them all."""
-    sequence, _, target, weight = rows
-    dull = torch.from_numpy(latest_share(sequence.numpy()) < _FAR_SHARE) & ~target.bool().any(1)
+    _, summary, target, weight = rows
+    dull = torch.from_numpy(is_far(summary.numpy())) & ~target.bool().any(1)
     drawn = torch.rand(len(dull), generator=torch.Generator().manual_seed(0)) < _FAR_KEPT
     weight = torch.where(dull[:, None], weight / _FAR_KEPT, weight)
     return [column[~dull | drawn] for column in (*rows[:3], weight)]

@@ -8,8 +8,8 @@ import numpy as np
 from settlewatch.forecast.arrays import Floats32
 from settlewatch.forecast.grade.examples import Examples, Whole
 from settlewatch.forecast.grade.inputs import inputs_of
-from settlewatch.forecast.grade.situation import LEVELS, Situation
 from settlewatch.forecast.recurrent import run_network
+from settlewatch.forecast.situation import GRADES, Situation
 
 Weights = Mapping[str, Floats32]
 
@@ -31,17 +31,17 @@ def coming_grade(weights: Weights, situation: Situation) -> Coming:
 
 
 def chances(weights: Weights, examples: Examples) -> Floats32:
-    """(days, LEVELS, HORIZONS_DAYS): the chance of each grade or a worse one."""
+    """(days, GRADES, HORIZONS_DAYS): the chance of each grade or a worse one."""
     parts = [slice(at, at + _DAYS_AT_ONCE) for at in range(0, len(examples), _DAYS_AT_ONCE)]
     logits = [
         run_network(weights, *map(np.concatenate, (examples.sequence[at], examples.summary[at])))[0]
         for at in parts
     ]
-    shape = len(examples), len(LEVELS), -1
+    shape = len(examples), len(GRADES), -1
     return from_logits(np.concatenate(logits).reshape(shape), examples.floor)
 
 
 def from_logits(logits: Floats32, floor: Whole) -> Floats32:
     """No grade is less likely than a worse one, and what is latched is certain."""
-    at_least = np.where((floor[:, None] >= LEVELS)[:, :, None], 1, 0.5 + 0.5 * np.tanh(logits / 2))
+    at_least = np.where((floor[:, None] >= GRADES)[:, :, None], 1, 0.5 + 0.5 * np.tanh(logits / 2))
     return np.maximum.accumulate(at_least[:, ::-1], axis=1)[:, ::-1]

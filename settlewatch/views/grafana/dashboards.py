@@ -30,7 +30,7 @@ _GOVERNING = (
 )
 _DAYS_LEFT = (
     '"days_to_limit" AS "Days", "earliest_days" AS "Earliest", "latest_days" AS "Latest", '
-    '"limit" AS "Limit"'
+    '"criterion" AS "Criterion", "limit" AS "Limit"'
 )
 _HIDDEN_TIME = p.override("Time", {"custom.hideFrom.viz": True})
 

@@ -8,9 +8,9 @@ from msgspec import Struct, structs
 
 from settlewatch.config.web import Form, Instrument
 from settlewatch.domain.alarms import AlarmEvent
-from settlewatch.domain.assessment import Assessment
+from settlewatch.domain.assessment import Assessment, Limit
 from settlewatch.domain.journal import Entry
-from settlewatch.domain.outlook import Step
+from settlewatch.domain.outlook import Derived, Step
 from settlewatch.domain.sweeps import PointKind
 from settlewatch.views.drawings import Plan, Profile
 from settlewatch.views.history import LimitLine
@@ -50,7 +50,8 @@ class Expectation(Struct, kw_only=True):
     quantity: str
     origin_ms: int
     steps: list[Step]
-    limit: float | None = None
+    limit: Limit | None = None
+    derived: Derived | None = None
     days_to_limit: float | None = None
 
 

@@ -8,7 +8,7 @@ from settlewatch.domain import phrases
 from settlewatch.domain.times import DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS
 from settlewatch.views.drawings import main_quantity
 from settlewatch.views.reports.content import Content, Result, Section
-from settlewatch.views.wording import ABSENT, Wording, unit_of, upper_first
+from settlewatch.views.wording import ABSENT, Wording, upper_first
 
 Field = tuple[str, str]
 
@@ -135,11 +135,11 @@ def advice(section: Section, w: Wording) -> list[str]:
         w(
             "advice_forecast",
             point=e.point,
-            value=f"{e.limit:.3g} {unit_of(e.quantity)}",
+            value=w.limit(e.quantity, e.limit, e.derived),
             days=w.days(e.days_to_limit),
         )
         for e in section.expectations
-        if e.days_to_limit is not None and e.days_to_limit <= _ADVISED_WITHIN_DAYS
+        if e.limit and e.days_to_limit is not None and e.days_to_limit <= _ADVISED_WITHIN_DAYS
     ]
     lines.append(w(f"advice_{section.level}"))
     if section.worst_grade == 3:

@@ -11,9 +11,9 @@ from settlewatch.config.site import Site
 from settlewatch.config.structure import Structure
 from settlewatch.config.web import Instrument
 from settlewatch.domain.alarms import AlarmEvent
-from settlewatch.domain.assessment import Assessment
+from settlewatch.domain.assessment import Assessment, Limit
 from settlewatch.domain.errors import InputError
-from settlewatch.domain.outlook import Step
+from settlewatch.domain.outlook import Derived, Step
 from settlewatch.domain.times import DAY_MS, day_bounds_ms
 from settlewatch.store.base import Row, Store
 from settlewatch.views import drawings, history
@@ -207,10 +207,14 @@ def _still_open(events: list[AlarmEvent]) -> list[AlarmEvent]:
 def _add_limit(expectation: Expectation, outlook: Row, assessment: Assessment) -> None:
     """Days count from the last reading, and a limit that was reached since is not ahead."""
     state = drawings.states_of(assessment).get(expectation.point)
-    limit, days = float(outlook.fields["limit"]), outlook.fields.get("days_to_limit")
-    if state and state.values.get(expectation.quantity, 0) / limit < 1:
+    fields = outlook.fields
+    limit, days = float(fields["limit"]), fields.get("days_to_limit")
+    if unit := fields.get("unit"):
+        points = tuple(str(fields["points"]).split(", "))
+        expectation.derived = Derived(points=points, unit=str(unit))
+    if state and (unit or state.values.get(expectation.quantity, 0) / limit < 1):
         elapsed_days = (assessment.time_ms - expectation.origin_ms) / DAY_MS
-        expectation.limit = limit
+        expectation.limit = Limit(criterion=str(fields["criterion"]), value=limit)
         expectation.days_to_limit = None if days is None else max(float(days) - elapsed_days, 0)
 
 

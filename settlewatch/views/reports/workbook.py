@@ -212,7 +212,10 @@ def _write_forecasts(sheet: _Sheet, section: Section, w: Wording) -> None:
             step = next((step for step in ahead.steps if step.days == days), None)
             band = f"{w.number(step.lower)} … {w.number(step.upper)}" if step else ABSENT
             row += [Figure(step.median if step else None), band]
-        rows.append([*row, Figure(ahead.limit), w.days(ahead.days_to_limit)])
+        limit: str | Figure = Figure(ahead.limit.value if ahead.limit else None)
+        if ahead.limit and ahead.derived:  # not in the row's own unit
+            limit = w.limit(ahead.quantity, ahead.limit, ahead.derived)
+        rows.append([*row, limit, w.days(ahead.days_to_limit)])
     headings += [w("next_limit"), w("expected_in")]
     sheet.table(w("forecast"), headings, (1, 1, 1, 2, 1, 2, 2, 2), rows)
 
