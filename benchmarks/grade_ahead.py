@@ -25,8 +25,9 @@ from settlewatch.domain.record import sweeps_of
 from settlewatch.domain.times import DAY_MS, HOUR_MS, to_ms
 from settlewatch.forecast.grade import fitting
 from settlewatch.forecast.grade.examples import UNKNOWN, Examples, chance_of_rise, join
-from settlewatch.forecast.grade.inputs import HORIZONS_DAYS, STEPS
+from settlewatch.forecast.grade.inputs import STEPS
 from settlewatch.forecast.grade.model import chances, from_logits
+from settlewatch.forecast.grade.needs import HORIZONS_DAYS
 from settlewatch.forecast.grade.weights import shipped
 from settlewatch.forecast.recurrent import run_network
 from settlewatch.service.core import outlooks_of

@@ -19,6 +19,10 @@ _OF_A_GAUGE = "settlement", "daily_rate", "sustained_rate", "slow_rate", "monthl
 _LOST = "silent", "frozen", "out-of-range"
 
 
+def lost_points(now: Assessment) -> set[str]:
+    return {point.id for point in now.points if point.quality in _LOST}
+
+
 def sums_of(
     structure: Structure, now: Assessment, tracks: Sequence[Track], values: Floats
 ) -> list[Sum]:
@@ -27,9 +31,17 @@ def sums_of(
     units = list(zip(tracks, np.eye(len(tracks)), strict=True))
     gauges = {track.point: unit for track, unit in units if track.quantity == SETTLEMENT}
     tilts = {track.point: unit for track, unit in units if track.quantity == TILT}
-    fixed = {point.id: np.zeros(len(tracks)) for point in structure.points if point.reference}
+    # A reference has no track, so it counts only while it is known to have stayed put.
+    suspect = {fault.subject for fault in now.faults if fault.cause == "reference-moved"}
+    fixed = {
+        point.id: np.zeros(len(tracks))
+        for point in structure.points
+        if point.reference
+        and point.id not in suspect
+        and states[point.id].values.get("settlement_mm") == 0
+    }
     # Beside a lost gauge, a building that settles evenly would seem to bend.
-    working = {name for name, state in states.items() if state.quality not in _LOST}
+    working = states.keys() - lost_points(now)
     placed = working.intersection(layout.positions_m)
     shape = {name: unit for name, unit in (fixed | gauges).items() if name in placed}
     at_m, level = layout.positions_m, dict.fromkeys(shape, 0.0)

@@ -13,7 +13,7 @@ from settlewatch.forecast.arrays import Floats
 from settlewatch.forecast.limits import ALARM_DAYS, LOOK_DAYS, crossing
 from settlewatch.forecast.prediction import Forecast
 from settlewatch.forecast.shares import courses, limits_on, shares
-from settlewatch.forecast.situation import GRADES, TRIGGERS, Place, Places, Situation, Span
+from settlewatch.forecast.situation import GRADES, TRIGGERS, Place, Situation, Span
 from settlewatch.forecast.trend import SHARE_OF_THE_WAY, Trend, steady_rise
 
 Key = tuple[str, str]  # point and quantity
@@ -73,7 +73,7 @@ def _ways(
     limits = limits_on(places, _DAYS)
     # A movement often dies down within a month, so half of the second one must have been seen.
     sure_days = min(situation.conventions.month_days / 2 if span == "months" else inf, ALARM_DAYS)
-    for level, row in _not_yet_reached(places, span, limits, share[:, 0, :, 0]):
+    for level, row in _still_ahead(situation, span, limits, share[:, 0, :, 0]):
         place, limit = places.names[row], float(limits[level, row].min())
         days, earliest, latest = map(_crossing, share[level, :3, row])
         sure = share[level, 3, row, : ALARM_DAYS + 1].max() >= _SURE_WHEN_STILL
@@ -107,16 +107,19 @@ def _rises(weights: Floats, bands: Floats) -> Floats:
     return np.array([expected, fast, slow, np.minimum(slow, 0)])
 
 
-def _not_yet_reached(
-    places: Places, span: Span, limits: Floats, share_today: Floats
+def _still_ahead(
+    situation: Situation, span: Span, limits: Floats, share_today: Floats
 ) -> list[list[int]]:
     """Levels and places. A level that its criterion has reached elsewhere is no news."""
+    places = situation.places[span]
     criteria = np.array([place.criterion for place in places.names])
     reached = (share_today >= 1) @ (criteria[:, None] == criteria)
     # The limits on one point's own size are in its track.
     derived = [span != "size" or len(place.points) > 1 for place in places.names]
-    wanted: list[list[int]] = np.argwhere(~reached & derived & (limits.min(axis=2) < inf)).tolist()
-    return wanted
+    lost = (places.weights != 0) @ situation.lost
+    wanted = ~reached & derived & ~lost & (limits.min(axis=2) < inf)
+    found: list[list[int]] = np.argwhere(wanted).tolist()
+    return found
 
 
 def _trend(situation: Situation, span: Span, row: int, side: float, limit: float) -> Trend | None:
@@ -133,7 +136,7 @@ def _trend(situation: Situation, span: Span, row: int, side: float, limit: float
         value -= value[-1 - conventions.month_days]
         goal = 2 * (limit + places.margins[row])
     read = np.flatnonzero(situation.read[weights != 0].all(axis=0))
-    if len(read) < _LEAST_READINGS or read[-1] < len(value) - 1 - np.diff(read).max():
+    if len(read) < _LEAST_READINGS:
         return None
     day = read + 1.0 - len(value)
     share = _SLOW_SHARE_OF_THE_WAY if span == "slow" else SHARE_OF_THE_WAY

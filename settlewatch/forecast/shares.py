@@ -52,7 +52,7 @@ def _measures(
     Both are (courses, places, days).
     """
     places, conventions = situation.places[span], situation.conventions
-    at, age_days = days + situation.daily.shape[1] - 1, days + situation.age_days
+    at, age_days = days + situation.daily.shape[1] - 1, days + places.ages_days[:, None]
     margins, doubts = places.margins[:, None], np.maximum(places.doubts, _TINY)[:, None]
 
     def change(length: int, earlier: int = 0) -> Floats:

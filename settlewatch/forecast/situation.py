@@ -1,6 +1,6 @@
 """A building on one day: its daily values, and what each criterion makes of them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -37,24 +37,24 @@ class Places:
     offsets: Floats  # (places,)
     margins: Floats  # (places,): taken off a change before it is judged
     doubts: Floats  # (places,): a smaller change is put down to the weather
+    ages_days: Floats  # (places,): since the first value
     # (free or capped, GRADES and TRIGGERS, places); infinite where there is none
     limits: Floats
     capped: NDArray[np.bool_]  # on each day from today to AHEAD_DAYS, by the state of the works
 
     def only(self, row: int) -> "Places":
         one = slice(row, row + 1)
-        columns = (each[one] for each in (self.weights, self.offsets, self.margins, self.doubts))
-        weights, offsets, margins, doubts = columns
-        limits = self.limits[..., one]
-        return Places(self.names[one], weights, offsets, margins, doubts, limits, self.capped)
+        columns = "names", "weights", "offsets", "margins", "doubts", "ages_days"
+        parts = {name: getattr(self, name)[one] for name in columns}
+        return replace(self, limits=self.limits[..., one], **parts)
 
 
 @dataclass(frozen=True)
 class Situation:
     tracks: list[tuple[str, str]]  # point and quantity
-    time_ms: int  # of the last daily value
     daily: Floats  # (tracks, days), oldest first, with gaps bridged
     read: NDArray[np.bool_]  # (tracks, days): where a value was measured
+    lost: NDArray[np.bool_]  # (tracks,): silent or faulty now
     unconfirmed: Floats  # (tracks,): a jump that awaits its re-read
     surveyed: bool  # read so seldom that a rate counts only after the next reading
     age_days: int  # since the first value
@@ -63,7 +63,7 @@ class Situation:
     grade: int
     floor: int  # the grade that stands whatever the readings do
     grades: dict[Span, int]  # the worst that each kind of criterion now gives
-    reference_moved: bool = False  # so the heave that the gauges have in common is left out
+    reference_moved: bool  # so the heave that the gauges have in common is left out
 
     @property
     def step_days(self) -> float:

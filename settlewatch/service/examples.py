@@ -13,7 +13,8 @@ from settlewatch.domain.record import sweeps_of
 from settlewatch.domain.sweeps import Sweep
 from settlewatch.domain.times import to_datetime
 from settlewatch.forecast.grade.examples import UNKNOWN, Examples
-from settlewatch.forecast.grade.inputs import HORIZONS_DAYS, inputs_of
+from settlewatch.forecast.grade.inputs import inputs_of
+from settlewatch.forecast.grade.needs import HORIZONS_DAYS
 from settlewatch.forecast.situation import Situation
 from settlewatch.service.core import Timeline
 from settlewatch.service.situation import latest, situation_of

@@ -8,8 +8,9 @@ from settlewatch.assess.assessor import Assessor
 from settlewatch.domain.outlook import GradeOutlook, Outlook
 from settlewatch.domain.times import DAY_MS
 from settlewatch.forecast.grade import weights as stored
-from settlewatch.forecast.grade.inputs import HORIZONS_DAYS, MOST_STEP_DAYS
+from settlewatch.forecast.grade.inputs import MOST_STEP_DAYS
 from settlewatch.forecast.grade.model import coming_grade
+from settlewatch.forecast.grade.needs import HORIZONS_DAYS
 from settlewatch.service.situation import latest, situation_of
 
 # A path is straight between its knots, so judging every day would add cost and little else.

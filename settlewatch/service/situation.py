@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from settlewatch.assess.assessor import Assessor
 from settlewatch.assess.criteria import UNITS, Rule
-from settlewatch.assess.sums import Sum, sums_of
+from settlewatch.assess.sums import Sum, lost_points, sums_of
 from settlewatch.assess.tracks import SETTLEMENT, TILT
 from settlewatch.domain.assessment import TRIGGER_RANK, Assessment, Track
 from settlewatch.domain.times import DAY_MS
@@ -70,12 +70,12 @@ def situation_of(assessor: Assessor, now: Assessment) -> Situation | None:
             grades[span] = max(grades.get(span, 1), finding.grade)
         else:
             floor = max(floor, finding.grade)
-    sums = sums_of(assessor.structure, now, tracks, daily[:, -1])
+    sums, lost = sums_of(assessor.structure, now, tracks, daily[:, -1]), lost_points(now)
     return Situation(
         tracks=[(track.point, track.quantity) for track in tracks],
-        time_ms=last_ms,
         daily=daily,
         read=np.array([np.isin(day, at.round().astype(int), kind="table") for at in read]),
+        lost=np.array([track.point in lost for track in tracks]),
         unconfirmed=np.array([track.unconfirmed for track in tracks]),
         surveyed=all(track.surveyed for track in tracks),
         age_days=age_days,
@@ -92,22 +92,22 @@ def _with_limits(
     assessor: Assessor, sums: Sequence[Sum], tracks: Sequence[Track], time_ms: int
 ) -> dict[Span, Places]:
     allowances = {track.point: track.allowances for track in tracks}
+    ages_days = np.array([round((time_ms - track.time_ms[0]) / DAY_MS) for track in tracks])
     rows = defaultdict(list)
     for criterion, points, weights, offset in sums:
         if rule := assessor.rules.at(criterion, points):
             margin, doubt = allowances.get(points[0], {}).get(criterion, (0.0, 0.0))
             limits = [_limits(rule, top) for top in (4, _CAPS.get(criterion, 4))]
             name = Place(criterion, points, UNITS[criterion])
-            rows[_SPANS[criterion]].append((name, weights, offset, margin, doubt, limits))
+            age_days = ages_days[abs(weights).argmax()]
+            rows[_SPANS[criterion]].append((name, weights, offset, margin, doubt, age_days, limits))
     works, lately = _works(assessor, time_ms)
     places = {}
     for span, found in rows.items():
         names, *columns = zip(*found, strict=True)
-        weights, offsets, margins, doubts, table = map(np.array, columns)
-        capped = lately if span == "months" else ~works
-        places[span] = Places(
-            list(names), weights, offsets, margins, doubts, table.transpose(1, 2, 0), capped
-        )
+        weights, offsets, margins, doubts, ages, table = map(np.array, columns)
+        table, capped = table.transpose(1, 2, 0), lately if span == "months" else ~works
+        places[span] = Places(list(names), weights, offsets, margins, doubts, ages, table, capped)
     return places
 
 

@@ -100,6 +100,17 @@ def test_settlement_that_has_stopped_still_counts_on_the_hundredth_day():
     assert confident(stopped(3.0)) == set()
 
 
+@pytest.mark.parametrize("read_days", [range(50, 86), range(40)], ids=["added late", "dead"])
+def test_no_slow_rate_is_expected_of_a_point_without_a_hundred_days(read_days):
+    structure = wall(2, walls=())
+    assessor, start = Assessor(structure, UTC), read_days[0]
+    moved = sweeps(structure, 85, lambda day: np.array([0, np.clip((day - start) * 0.7, 0, 7)]))
+    for day, sweep in enumerate(moved):
+        read = {name: r for name, r in sweep.points.items() if name == "P0" or day in read_days}
+        assessor.step(Sweep("house", sweep.time_ms, read))
+    assert confident(assessor) == set()
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_seasons_and_weather_raise_no_forecast_alarm(seed):
     random = np.random.default_rng(seed)

@@ -291,3 +291,21 @@ def test_availability_counts_what_was_due():
     assert availability({0: 500}, two_days, HOUR_MS) == 0.5  # a busy day hides no silent one
     assert availability({0: 6}, {0: 6 * HOUR_MS}, HOUR_MS) == 1
     assert availability({}, two_days, 7 * DAY_MS) is None  # no weekly survey was due
+
+
+def test_a_limit_on_a_slope_is_named_in_its_own_unit(tmp_path):
+    # P3 sinks 0.2 mm a day, 4 m from P2: amber, at 1.4 mm/m, comes long before 10 mm.
+    site = write_site(tmp_path, HOUSE.replace("x_m = 16", "x_m = 12").replace(', "P3"]]', "]]"))
+    with opened(site) as store:
+        for day in range(1, 21):
+            sunk = {"P1": 0, "P2": 0, "P3": 0.2 * day}
+            points = {name: {"settlement_mm": 100 + mm} for name, mm in sunk.items()}
+            store.write([Sweep("house", at(site, day, 9), points)])
+        catch_up(site, store)
+    limit = "1.4 mm/m (slope between neighbours at P2, P3)"
+
+    settlewatch("report", tmp_path, "-o", tmp_path / "out")
+
+    page, book = (next((tmp_path / "out").glob(f"*.{kind}")) for kind in ("html", "xlsx"))
+    assert f"P3 may reach its next limit, {limit}, in 8 days" in page.read_text()
+    assert limit in [c for s in openpyxl.load_workbook(book) for row in s.values for c in row]

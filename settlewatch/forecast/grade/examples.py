@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from settlewatch.forecast.arrays import Floats32
-from settlewatch.forecast.grade.inputs import HORIZONS_DAYS
+from settlewatch.forecast.grade.needs import HORIZONS_DAYS
 from settlewatch.forecast.situation import GRADES
 
 Whole = NDArray[np.int64]

@@ -9,8 +9,9 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 
 from settlewatch.forecast.arrays import Floats32
 from settlewatch.forecast.grade.examples import Examples
-from settlewatch.forecast.grade.inputs import HORIZONS_DAYS, is_far
+from settlewatch.forecast.grade.inputs import is_far
 from settlewatch.forecast.grade.model import Weights, chances
+from settlewatch.forecast.grade.needs import HORIZONS_DAYS
 from settlewatch.forecast.network import (
     AttentionLstm,
     Cell,
