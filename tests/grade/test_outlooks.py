@@ -61,6 +61,14 @@ def test_a_limit_three_weeks_off_shows_at_30_days_only():
     assert month.probabilities[0] < 0.5
 
 
+def test_the_direct_way_sees_a_rate_that_is_growing_toward_its_limit():
+    # 1.6 mm a day now, and 0.1 more each day: past 2 mm a day, grade 3, on the fifth.
+    assessor = assessed(wall(), 36, lambda day: 0.05 * max(day - 20, 0) ** 2)
+    week, _ = ahead(assessor)
+    assert latest(assessor).grade == 2
+    assert sum(week.probabilities[2:]) > 0.5
+
+
 def test_the_shared_movement_is_cleaner_than_any_one_gauge():
     shape = np.array([1, 0.9, 0.8, 0.8, 0.7, 0.5])
     assessor = assessed(wall(6), 60, lambda day: 0.3 * shape * day, noise_mm=0.15)

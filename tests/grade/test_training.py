@@ -117,12 +117,12 @@ def test_newer_weights_are_refused_and_left_alone(site, tmp_path):
 def test_poor_weights_are_replaced_and_equal_ones_are_not(site, tmp_path):
     fill(site, 110, lambda day: 0.0)
     put(site, poor := weights.encode(weights.shipped() | {"head.2.bias": np.full(2, 9.0)}))
-    first = settlewatch_json("train", tmp_path, "--simulated", 16)
+    first = settlewatch_json("train", tmp_path, "--simulated", 40)
     assert first["outcome"] == "replaced", first
     assert first["site"]["after"]["false_rises"] == 0 < first["site"]["before"]["false_rises"]
     new = site_weights(site)
     assert new not in (None, poor)
-    second = settlewatch("train", tmp_path, "--simulated", 16).stdout
+    second = settlewatch("train", tmp_path, "--simulated", 40).stdout
     assert second.startswith("Kept") and "no better" in second and "simulated" in second
     assert site_weights(site) == new
     assert list(weights_path(site).parent.iterdir()) == [weights_path(site)]
