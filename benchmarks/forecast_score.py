@@ -93,7 +93,7 @@ def summary(cells: pd.DataFrame) -> dict[str, float]:
 
 def left_out(series: list[Named]) -> None:
     by_setting = {}
-    for setting in itertools.product(("0", "8"), ("0", "1500", "4500", "13500")):
+    for setting in itertools.product(("0", "4"), ("0", "1500", "4500", "13500")):
         with (
             patch.object(combination, "SHARPNESS", float(setting[0])),
             patch.object(combination, "CAUTION", float(setting[1])),

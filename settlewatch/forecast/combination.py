@@ -8,14 +8,15 @@ from settlewatch.forecast.features import LEADS
 # Neighbouring leads say much about each other, and long ones have little evidence of their own.
 _NEIGHBOURS = np.exp(-np.abs(np.log(LEADS[:, None] / LEADS)) / 0.5)
 _MEMORY_STEPS = 24
-SHARPNESS = 8.0
+SHARPNESS = 4.0
 _PRIOR_OUTCOMES = 8.0
 _WORST_MISS = 4.0
-# The mean miss, as a share of the distance to the interval's edge, when 90 % fall inside.
-_CALIBRATED_MISS = 0.475
+# The mean past miss, as a share of the distance to the interval's edge, at which 90 % of measured
+# readings fall inside. Normal errors would give 0.49, but real series change their ways.
+_CALIBRATED_MISS = 0.35
 _PRIOR_MISSES = 12.0
 # Where a record has no errors of its own yet, the simulated series prove wilder than measured ones.
-_PRIOR_STRETCH = 0.88
+_PRIOR_STRETCH = 0.78
 CAUTION = 4500.0
 _MID_LEADS = LEADS - (np.diff(LEADS, prepend=0) + 1) / 2
 

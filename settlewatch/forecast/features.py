@@ -21,6 +21,8 @@ _AGES = _EDGES[1:] - (_WIDTHS - 1) / 2
 _SPACINGS = np.diff(_AGES, prepend=0)
 _BINS_PER_TOKEN = 4
 _TOKENS = len(_WIDTHS) // _BINS_PER_TOKEN
+# The step and the record's length are seen against an hour, a day, a month and a year.
+_LOG_LANDMARKS = np.log([1 / 24, 1, 30, 365])
 _MEDIAN_WINDOWS = (3, 7, 15, 63)
 
 
@@ -43,7 +45,7 @@ class Features:
     rates: Floats  # (origins, 4): median change a step over the last 3, 7, 15 and 63 steps
 
 
-def describe(value: Floats, measured: Floats, origins: Indices) -> Features:
+def describe(value: Floats, measured: Floats, origins: Indices, step_days: float) -> Features:
     """`measured` is 1 where a value was read and falls to 0 where it was interpolated."""
     log_scale, texture = _typical_changes(value, origins)
     means, filled = _bin_means(value - value[0], origins)
@@ -59,7 +61,9 @@ def describe(value: Floats, measured: Floats, origins: Indices) -> Features:
     by_bin = np.stack([levels, changes, filled, read], 2).reshape(len(origins), _TOKENS, -1)
     place = np.broadcast_to(np.linspace(1, -1, _TOKENS)[:, None], (len(origins), _TOKENS, 1))
     by_token = (texture @ _TO_TOKENS).transpose(1, 2, 0)
+    log_days = np.log(step_days * np.stack([np.ones(len(origins)), origins + 1], 1))
     summary = [
+        np.tanh((log_days[:, :, None] - _LOG_LANDMARKS) / 2).reshape(len(origins), -1),
         changes[:, :12],
         levels[:, 1:16:2],
         levels[:, 17::3],

@@ -40,7 +40,7 @@ class Band:
 
 def forecast_grid(grid: Grid, model: str) -> Band:
     origins = _origins(grid)
-    features = describe(grid.value, grid.measured, origins)
+    features = describe(grid.value, grid.measured, origins, grid.step_days)
     outcomes = later_changes(grid.value, origins) / features.unit
     members, below, above = _members(grid, origins, features, outcomes, model)
     forecasts, counts = np.array(list(members.values())), evidence(origins, outcomes)

@@ -20,7 +20,8 @@ def thermal_changes(grid: Grid, origins: Indices) -> Floats | None:
     if not per_degree:
         return None
     thermal = per_degree * grid.temperature
-    parts = [describe(part, grid.measured, origins) for part in (thermal, grid.value - thermal)]
+    values = thermal, grid.value - thermal
+    parts = [describe(part, grid.measured, origins, grid.step_days) for part in values]
     return np.sum([lstm_quantiles(part)[0] * part.unit for part in parts], 0)
 
 

@@ -30,7 +30,7 @@ def test_a_forecaster_sees_only_the_past_and_is_scored_by_hand():
 def test_features_do_not_see_past_their_origin(origin, seed):
     value = np.random.default_rng(seed).standard_normal(500).cumsum()
     whole, cut = (
-        describe(v, np.ones(len(v)), np.array([origin])) for v in (value, value[: origin + 1])
+        describe(v, np.ones(len(v)), np.array([origin]), 1.0) for v in (value, value[: origin + 1])
     )
     for name in ("sequence", "summary", "unit"):
         assert getattr(whole, name) == pytest.approx(getattr(cut, name), abs=1e-6)

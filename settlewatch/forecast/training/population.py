@@ -1,6 +1,6 @@
 """Simulated deformation series: a movement, a wander and an instrument, each drawn at random.
 
-Time is in steps and the unit is arbitrary, since the models are blind to both.
+Time is in steps, except for the climate. The unit is arbitrary, since the models are blind to it.
 """
 
 from collections.abc import Callable
@@ -15,12 +15,18 @@ from settlewatch.forecast.arrays import Floats
 from settlewatch.forecast.history import History
 
 
-def draw_series(random: Generator) -> History:
-    """Readings about one step apart, with gaps."""
+def draw_series(random: Generator) -> tuple[History, float]:
+    """Readings about one step apart, with gaps; and the days in a step."""
     count = int(_log_uniform(random, 20, 4000))
-    value = _disturbance(random, count)
     # People survey by hand, and briefly, what they know to be moving; and stop once it has settled.
-    campaign = count < 150 and random.random() < 0.65
+    campaign = count < 150 and random.random() < 0.6
+    step_days = _step_days(random, count, campaign)
+    value = _disturbance(random, count)
+    if random.random() < (0.12 if campaign else 0.4):
+        climate = _climate(random, count, step_days)
+        value += (
+            climate * np.diff(value).std() * _log_uniform(random, 0.2, 4) / np.diff(climate).std()
+        )
     if campaign or random.random() < 0.7:
         shares = _CAMPAIGN_SHARES if campaign else _SHARES
         movement = _MOVEMENTS[random.choice(len(_MOVEMENTS), p=shares)](random, count)
@@ -29,7 +35,30 @@ def draw_series(random: Generator) -> History:
         value += size * movement / (np.ptp(movement) + 1e-12)
     if random.random() < 0.12:
         value = gaussian_filter1d(value, _log_uniform(random, 0.5, 3), mode="nearest")
-    return _as_read(random, value)
+    return _as_read(random, value), step_days
+
+
+def _step_days(random: Generator, count: int, campaign: bool) -> float:
+    if campaign:
+        return _log_uniform(random, 0.5, 45)
+    if random.random() < 0.2:
+        return 1.0
+    return _log_uniform(random, 0.004, min(60, 20_000 / count))
+
+
+def _climate(random: Generator, count: int, step_days: float) -> Floats:
+    """Days, weather and seasons, felt with a delay."""
+    day = step_days * np.arange(count + 50)
+    warmth = _relaxing(random, len(day), _log_uniform(random, 2, 10) / step_days)
+    for period_days, size in (1, 1.5), (365.25, 5):
+        if step_days < period_days / 3:
+            phase = 2 * np.pi * (day / period_days + random.random())
+            wave = np.sin(phase) + random.uniform(0, 0.3) * np.sin(2 * phase + random.uniform(0, 6))
+            # Forecasts see only what is left of a cycle that has repeated.
+            left = random.uniform(0, 0.3) if day[count] > 2.5 * period_days else 1
+            warmth += left * size * random.lognormal(0, 0.7) * wave
+    keep = np.exp(-step_days / _log_uniform(random, 0.03, 30))
+    return lfilter([1], [1, -keep], warmth - warmth[0])[50:]
 
 
 def _log_uniform(random: Generator, low: float, high: float) -> float:

@@ -27,8 +27,9 @@ class Samples:
 def draw_samples(random: Generator, series: int) -> Samples:
     rows = []
     for _ in range(series):
-        for value, measured, origins in _cuts(random, draw_series(random)):
-            features = describe(value, measured, origins)
+        history, step_days = draw_series(random)
+        for value, measured, origins in _cuts(random, history):
+            features = describe(value, measured, origins, step_days)
             target = np.clip(later_changes(value, origins) / features.unit, -50, 50)
             parts = (features.sequence, features.summary, target)
             rows.append([part.astype(np.float16) for part in parts])
