@@ -229,7 +229,7 @@ class Surveyor:
     def width_mm(self, name: str, opening_mm: float) -> float:
         return self._state.sensors[name].base[0] + self.cracks[name].zero + opening_mm
 
-    def slow_rates_capped(self, time_ms: int) -> bool:
+    def _slow_rates_capped(self, time_ms: int) -> bool:
         """They look back two months, so the works cap them for that long afterwards."""
         ended_ms, month_days = self._state.works_ended_ms, self._structure.conventions.month_days
         recent = ended_ms is not None and time_ms - ended_ms < 2 * month_days * DAY_MS
@@ -237,7 +237,7 @@ class Surveyor:
 
     def _daily_measures(self, time_ms: int, revision: int) -> Measures:
         state, conventions = self._state, self._structure.conventions
-        capped = self.slow_rates_capped(time_ms)
+        capped = self._slow_rates_capped(time_ms)
         liquids = [circuit.state.liquid for circuit in self._circuits]
         doubts = [_LEAK_GRADIENT * liquid.fastest_fall_mm_per_day for liquid in liquids]
         key = revision, state.works, capped, doubts

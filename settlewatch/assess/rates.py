@@ -17,7 +17,6 @@ _SIGMAS = 4.0
 # Where a daily cycle is left uncorrected, weather and seasons are left too. In units of that
 # cycle's amplitude, a temperate climate changes by up to about this much in:
 _SWINGS_PER_DAY, _SWINGS_PER_TWO_MONTHS, _SWINGS_PER_SEASON = 1.5, 2.5, 4.0
-_SHORTEST_MONTH = 0.9
 
 
 def seasonal_doubt(signal: Signal) -> float:
@@ -167,7 +166,7 @@ def _months(
     span = conventions.month_days
     periods = []
     for axis in axes:
-        days, least = axis.days, round(span * _SHORTEST_MONTH)
+        days, least = axis.days, conventions.shortest_month_days
         second = days.period(len(days) - 1, span, least, axis.fit) if len(days) else None
         first = second and days.period(second[0], span, least, axis.fit)
         if not first or not second:

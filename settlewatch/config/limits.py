@@ -62,6 +62,11 @@ class Conventions(Table, frozen=True, kw_only=True):
     wide_crack_mm: Annotated[float, Meta(gt=0)] = 10.0
     parallel_crack_mm: Annotated[float, Meta(gt=0)] = 5.0
 
+    @property
+    def shortest_month_days(self) -> int:
+        """Surveys seldom fall exactly a month apart."""
+        return round(0.9 * self.month_days)
+
 
 class Stage(Table, frozen=True, kw_only=True):
     """What changes from a date on."""

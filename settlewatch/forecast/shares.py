@@ -10,7 +10,6 @@ from settlewatch.config.limits import Conventions
 from settlewatch.forecast.arrays import Floats, Indices
 from settlewatch.forecast.situation import GRADES, Places, Situation, Span
 
-_SHORTEST_MONTH = 0.9
 _TINY = 1e-6
 
 
@@ -74,7 +73,7 @@ def _measures(
         case "months":
             length = conventions.month_days
             first, second = change(length, length), change(length)
-            known = age_days >= length + round(length * _SHORTEST_MONTH)
+            known = age_days >= length + conventions.shortest_month_days
             return (np.minimum(first, second) - margins) * known, (first + second) / doubts
 
 
