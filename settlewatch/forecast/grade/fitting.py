@@ -28,6 +28,7 @@ _HORIZON_WEIGHTS = np.array([1, 0.5], np.float32)  # the far horizon's errors ar
 _TUNING_STEPS = 150
 _TUNING_BATCH = 128
 _TUNING_RATES = {"adam": 5e-4, "adagrad": 3e-3}
+_TUNING_SHARE = 0.4  # of the way to the tuned weights: much of the gain, little of the forgetting
 
 
 Rows = list[Tensor]  # sequence, summary, target, weight
@@ -84,7 +85,8 @@ def fine_tune(
         learning_rate=_TUNING_RATES[optimiser],
         batch_size=_TUNING_BATCH,
     )
-    return to_arrays(network)
+    tuned = to_arrays(network)
+    return {name: old + _TUNING_SHARE * (tuned[name] - old) for name, old in weights.items()}
 
 
 def _rows(examples: Examples, targets: Floats32) -> Rows:
