@@ -1,6 +1,6 @@
 """The coming grade on unseen simulated buildings: python -m benchmarks.grade_ahead
 
-The default is a quick look; the shipped weights had `--train 5000`. `--cache DIR` keeps the
+The default is a quick look; the shipped weights had `--train 10000`. `--cache DIR` keeps the
 simulations between runs, and `--plot FILE` draws the attention weights. Needs the extra `lstm`.
 
 Only buildings whose grade changes are scored. A rise is a day after which the grade is higher at

@@ -134,7 +134,8 @@ def _limit_level(language: Language, limit: Limit) -> str:
     names = [say(language, "grade", grade=limit.grade)] if limit.grade else []
     if limit.trigger:
         names.append(phrases.trigger_name(limit.trigger, language))
-    return listed(language, names)
+    level = listed(language, names)
+    return level if limit.from_ms is None else say(language, "later-stage", level=level)
 
 
 @_in_each_language

@@ -33,6 +33,7 @@ _WORDS = {
         "({level}) {when}",
         "{point} 的{quantity}现为 {value}，{what}预计{when}达到限值 {limit}（{level}）",
     ),
+    "later-stage": ("{level} in a later stage", "后续阶段的{level}"),
     "in-a-day": ("in about a day", "约 1 天后"),
     "in-days": ("in about {days} days", "约 {days} 天后"),
     "between": (" ({early} to {late} days)", "（{early} 至 {late} 天）"),

@@ -43,7 +43,7 @@ class Assessor:
         self._circuits = circuits_of(structure, self._state.sensors, self._state.circuits)
         self._homes = {name: circuit for circuit in self._circuits for name in circuit.point_ids}
         self._changes = _dated_changes(structure, zone)
-        self._rules = self._rules_in_force()
+        self._rules = self._rules_after(self._state.changes_done)
         self._judge = Judge(structure, self._state, self._circuits)
         self._silence = self._listen()
         if not state:
@@ -125,10 +125,15 @@ class Assessor:
         """The next time at which `at` would differ through silence alone."""
         return self._silence.next_change_ms(after_ms)
 
-    @property
-    def rules(self) -> Rules:
-        """The limits now in force."""
-        return self._rules
+    def rules_ahead(self) -> list[tuple[int | None, Rules]]:
+        """The limits now in force, and then those from each change that the site file dates."""
+        done = self._state.changes_done
+        later = {
+            due_ms: self._rules_after(count)
+            for count, (due_ms, change) in enumerate(self._changes[done:], done + 1)
+            if isinstance(change, Stage) and change.limits
+        }
+        return [(None, self._rules), *later.items()]
 
     def works_ahead(self) -> list[tuple[float, bool]]:
         """Since when the works have been on or off, and then each change that the site file dates.
@@ -144,7 +149,12 @@ class Assessor:
         return changes
 
     def tracks(self) -> list[Track]:
-        return tracks.tracks_of(self._judge.surveyor, self.limits())
+        surveyor = self._judge.surveyor
+        stages = [
+            (from_ms, tracks.limits_of(self.structure, surveyor, rules))
+            for from_ms, rules in self.rules_ahead()
+        ]
+        return tracks.tracks_of(surveyor, stages)
 
     def limits(self) -> dict[tuple[str, str], list[Limit]]:
         """The limits now in force, by point and quantity."""
@@ -228,10 +238,10 @@ class Assessor:
             if change.works is not None:
                 self._set_works(change.works, due_ms)
             if change.limits:
-                self._rules, state.reached = self._rules_in_force(), {}
+                self._rules, state.reached = self._rules_after(state.changes_done), {}
 
-    def _rules_in_force(self) -> Rules:
-        done = self._changes[: self._state.changes_done]
+    def _rules_after(self, changes: int) -> Rules:
+        done = self._changes[:changes]
         return Rules(self.structure, [change for _, change in done if isinstance(change, Stage)])
 
     def _set_works(self, works: bool, time_ms: int) -> None:

@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from math import hypot, sqrt
 
+from msgspec import structs
+
 from settlewatch.assess.criteria import Rules
 from settlewatch.assess.grading import TRIGGERS
 from settlewatch.assess.measures import Surveyor
@@ -13,6 +15,7 @@ from settlewatch.domain.assessment import Limit, Track
 
 SETTLEMENT, TILT, OPENING = "settlement_mm", "tilt_mm_per_m", "width_change_mm"
 Key = tuple[str, str]  # point, quantity
+Stages = Sequence[tuple[int | None, dict[Key, list[Limit]]]]  # the limits now, and from later times
 
 
 def limits_of(structure: Structure, surveyor: Surveyor, rules: Rules) -> dict[Key, list[Limit]]:
@@ -29,14 +32,14 @@ def limits_of(structure: Structure, surveyor: Surveyor, rules: Rules) -> dict[Ke
     return {key: sorted(found, key=lambda limit: abs(limit.value)) for key, found in limits.items()}
 
 
-def tracks_of(surveyor: Surveyor, limits: dict[Key, list[Limit]]) -> list[Track]:
+def tracks_of(surveyor: Surveyor, stages: Stages) -> list[Track]:
     signals = {(name, SETTLEMENT): [signal] for name, signal in surveyor.vertical.items()}
     signals |= {(name, TILT): axes for name, axes in surveyor.tilts.items()}
     signals |= {(name, OPENING): [signal] for name, signal in surveyor.cracks.items()}
-    return [track for key, axes in signals.items() if (track := _track(key, axes, limits[key]))]
+    return [track for key, axes in signals.items() if (track := _track(key, axes, stages))]
 
 
-def _track(key: Key, axes: Sequence[Signal], limits: list[Limit]) -> Track | None:
+def _track(key: Key, axes: Sequence[Signal], stages: Stages) -> Track | None:
     point, quantity = key
     time_ms, values = _daily_tilt(*axes) if quantity == TILT else _daily(axes[0])
     if not values:
@@ -48,11 +51,26 @@ def _track(key: Key, axes: Sequence[Signal], limits: list[Limit]) -> Track | Non
         quantity=quantity,
         time_ms=time_ms,
         value=values,
-        limits=tuple(limit for limit in limits if values[-1] / limit.value < 1),
+        limits=_not_reached(key, stages, values[-1]),
         unconfirmed=held[-1][1] - (confirmer.value or 0.0) if held else 0.0,
         surveyed=axes[0].days.sparse,
         allowances={} if quantity == OPENING else allowances(axes, quantity == TILT),
     )
+
+
+def _not_reached(key: Key, stages: Stages, value: float) -> tuple[Limit, ...]:
+    """Each with the time for which it holds. A level that is reached now is no news later."""
+    since_ms: dict[Limit, int | None] = {}
+    dated = []
+    for start_ms, limits in stages:
+        for limit in [old for old in since_ms if old not in limits[key]]:
+            dated.append(structs.replace(limit, from_ms=since_ms.pop(limit), until_ms=start_ms))
+        since_ms = dict.fromkeys(limits[key], start_ms) | since_ms
+    dated += [structs.replace(limit, from_ms=from_ms) for limit, from_ms in since_ms.items()]
+    reached = [x for x in stages[0][1][key] if value / x.value >= 1]
+    levels = {(x.criterion, x.grade, x.trigger) for x in reached}
+    ahead = (x for x in dated if (x.criterion, x.grade, x.trigger) not in levels)
+    return tuple(sorted(ahead, key=lambda limit: abs(limit.value)))
 
 
 def _daily_tilt(x: Signal, y: Signal) -> tuple[list[int], list[float]]:

@@ -69,6 +69,8 @@ def _outlook_cells(outlook: Outlook) -> tuple[str, str]:
         limit = phrases.describe_limit(
             ahead.limit.criterion, ahead.limit.value, ahead.derived, "en"
         )
+    if ahead.limit.from_ms is not None:
+        limit += ", in a later stage,"
     return band, f"{limit} in about {ahead.days:.0f} days"
 
 

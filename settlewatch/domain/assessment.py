@@ -73,6 +73,13 @@ class Limit(Struct, frozen=True, kw_only=True):
     value: float  # signed, in the quantity's unit
     grade: int | None = None
     trigger: Trigger | None = None
+    from_ms: int | None = None  # if a later stage of the site file brings it in,
+    until_ms: int | None = None  # and if one replaces it
+
+    def is_ahead(self, value: float, time_ms: int) -> bool:
+        if self.until_ms is not None and time_ms >= self.until_ms:
+            return False
+        return value / self.value < 1 or (self.from_ms is not None and time_ms < self.from_ms)
 
 
 class Track(Struct, frozen=True, kw_only=True):

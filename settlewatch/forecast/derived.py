@@ -13,7 +13,7 @@ from settlewatch.forecast.arrays import Floats
 from settlewatch.forecast.limits import ALARM_DAYS, LOOK_DAYS, crossing
 from settlewatch.forecast.prediction import Forecast
 from settlewatch.forecast.shares import courses, limits_on, shares
-from settlewatch.forecast.situation import GRADES, TRIGGERS, Place, Situation, Span
+from settlewatch.forecast.situation import GRADES, TRIGGERS, Places, Situation, Span
 from settlewatch.forecast.trend import SHARE_OF_THE_WAY, Trend, steady_rise
 
 Key = tuple[str, str]  # point and quantity
@@ -74,15 +74,16 @@ def _ways(
     # A movement often dies down within a month, so half of the second one must have been seen.
     sure_days = min(situation.conventions.month_days / 2 if span == "months" else inf, ALARM_DAYS)
     for level, row in _still_ahead(situation, span, limits, share[:, 0, :, 0]):
-        place, limit = places.names[row], float(limits[level, row].min())
+        place, goal = places.names[row], float(limits[level, row, : ALARM_DAYS + 1].min())
+        goal = goal if goal < inf else float(limits[level, row].min())
         days, earliest, latest = map(_crossing, share[level, :3, row])
         sure = share[level, 3, row, : ALARM_DAYS + 1].max() >= _SURE_WHEN_STILL
-        if trend := _trend(situation, span, row, side[row, 0], limit):
+        if trend := _trend(situation, span, row, side[row, 0], goal):
             steady, surely = _along(situation, span, level, row, side[row, 0], trend)
             days, sure = min(days, steady, surely), sure or surely <= sure_days
         if days < inf:
             way = TimeToLimit(
-                limit=_limit(place, level, limit),
+                limit=_limit(places, level, row, days),
                 days=days,
                 earliest_days=min(earliest, days),
                 latest_days=max(latest, days) if latest < inf else None,
@@ -160,7 +161,17 @@ def _crossing(share: Floats) -> float:
     return inf if days is None else days
 
 
-def _limit(place: Place, level: int, value: float) -> Limit:
-    if level < len(GRADES):
-        return Limit(criterion=place.criterion, value=value, grade=GRADES[level])
-    return Limit(criterion=place.criterion, value=value, trigger=TRIGGERS[level - len(GRADES)])
+def _limit(places: Places, level: int, row: int, days: float) -> Limit:
+    """The one in force when it is reached."""
+    day = _DAYS[np.searchsorted(_DAYS, days)]
+    values = places.limits[:, int(places.capped[day]), level, row]
+    since = stage = places.stage[day]
+    while since and values[since - 1] == values[stage]:
+        since -= 1
+    return Limit(
+        criterion=places.names[row].criterion,
+        value=float(values[stage]),
+        grade=GRADES[level] if level < len(GRADES) else None,
+        trigger=None if level < len(GRADES) else TRIGGERS[level - len(GRADES)],
+        from_ms=places.from_ms[since],
+    )

@@ -6,7 +6,7 @@ from dataclasses import asdict, replace
 import numpy as np
 from msgspec import structs
 
-from settlewatch.domain.assessment import Track
+from settlewatch.domain.assessment import Limit, Track
 from settlewatch.domain.outlook import Outlook, Step, TimeToLimit
 from settlewatch.domain.times import DAY_MS
 from settlewatch.forecast.curves import final_settlements, inverse_velocity_days
@@ -15,7 +15,7 @@ from settlewatch.forecast.history import History, read_history
 from settlewatch.forecast.limits import LOOK_DAYS, arrival
 from settlewatch.forecast.prediction import Forecast, look_ahead
 from settlewatch.forecast.prospect import STEPS_DAYS
-from settlewatch.forecast.situation import Situation
+from settlewatch.forecast.situation import AHEAD_DAYS, Situation
 
 LEAST_VALUES = 3
 
@@ -63,13 +63,21 @@ def _outlook_and_path(track: Track) -> tuple[Outlook, Forecast] | None:
             for days in STEPS_DAYS
         ),
         to_limits=tuple(
-            TimeToLimit(limit=limit, **asdict(arrival(history, path, limit.value)))
+            TimeToLimit(limit=limit, **asdict(arrival(history, path, limit.value, held_days=held)))
             for limit in track.limits
+            if (held := _held_days(limit, origin_ms))
         ),
         final_mm=final_settlements(history.day, history.value) if settles else {},
         inverse_velocity_days=inverse_velocity_days(history.day, history.value),
     )
     return own, path
+
+
+def _held_days(limit: Limit, origin_ms: int) -> tuple[float, float] | None:
+    """From when until when, within the days looked at."""
+    start = 0 if limit.from_ms is None else (limit.from_ms - origin_ms) / DAY_MS
+    end = AHEAD_DAYS if limit.until_ms is None else (limit.until_ms - origin_ms) / DAY_MS
+    return (start, min(end, AHEAD_DAYS)) if start < AHEAD_DAYS else None
 
 
 def _history_of(track: Track) -> tuple[History, int]:

@@ -40,7 +40,8 @@ def shares(situation: Situation, span: Span, values: Floats, days: Indices, leve
 
 def limits_on(places: Places, days: Indices) -> Floats:
     """(levels, places, days)"""
-    return places.limits[places.capped[np.maximum(days, 0)].astype(int)].transpose(1, 2, 0)
+    days = np.maximum(days, 0)
+    return places.limits[places.stage[days], places.capped[days].astype(int)].transpose(1, 2, 0)
 
 
 def _measures(

@@ -1,5 +1,6 @@
 """A building on one day: its daily values, and what each criterion makes of them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -8,7 +9,7 @@ from numpy.typing import NDArray
 
 from settlewatch.config.limits import Conventions
 from settlewatch.domain.assessment import Trigger
-from settlewatch.forecast.arrays import Floats
+from settlewatch.forecast.arrays import Floats, Indices
 
 GRADES = (2, 3, 4)
 TRIGGERS: tuple[Trigger, ...] = ("amber", "red")
@@ -38,9 +39,11 @@ class Places:
     margins: Floats  # (places,): taken off a change before it is judged
     doubts: Floats  # (places,): a smaller change is put down to the weather
     ages_days: Floats  # (places,): since the first value
-    # (free or capped, GRADES and TRIGGERS, places); infinite where there is none
+    # (stages, free or capped, GRADES and TRIGGERS, places); infinite where there is none
     limits: Floats
     capped: NDArray[np.bool_]  # on each day from today to AHEAD_DAYS, by the state of the works
+    stage: Indices  # on each of those days
+    from_ms: Sequence[int | None]  # (stages,): None for the present one
 
     def only(self, row: int) -> "Places":
         one = slice(row, row + 1)

@@ -90,7 +90,7 @@ def still_ahead(outlooks: Iterable[Outlook], assessment: Assessment) -> tuple[Ou
                 found.grade < (limit.grade or 1) or TRIGGER_RANK[found.trigger] < trigger_rank
             )
         value = values.get(outlook.point, {}).get(outlook.quantity, outlook.origin_value)
-        return (limit.value - value) * (limit.value - outlook.origin_value) > 0
+        return limit.is_ahead(value, assessment.time_ms)
 
     def trimmed(outlook: Outlook) -> Outlook:
         ways = tuple(way for way in outlook.to_limits if ahead(outlook, way))

@@ -13,6 +13,7 @@ from settlewatch.assess.sums import Sum, lost_points, sums_of
 from settlewatch.assess.tracks import SETTLEMENT, TILT
 from settlewatch.domain.assessment import TRIGGER_RANK, Assessment, Track
 from settlewatch.domain.times import DAY_MS
+from settlewatch.forecast.arrays import Indices
 from settlewatch.forecast.situation import (
     AHEAD_DAYS,
     GRADES,
@@ -93,26 +94,34 @@ def _with_limits(
 ) -> dict[Span, Places]:
     allowances = {track.point: track.allowances for track in tracks}
     ages_days = np.array([round((time_ms - track.time_ms[0]) / DAY_MS) for track in tracks])
+    from_ms, stages = zip(*assessor.rules_ahead(), strict=True)
     rows = defaultdict(list)
     for criterion, points, weights, offset in sums:
-        if rule := assessor.rules.at(criterion, points):
+        if any(rules := [each.at(criterion, points) for each in stages]):
             margin, doubt = allowances.get(points[0], {}).get(criterion, (0.0, 0.0))
-            limits = [_limits(rule, top) for top in (4, _CAPS.get(criterion, 4))]
+            tops = 4, _CAPS.get(criterion, 4)
+            limits = [[_limits(rule, top) for top in tops] for rule in rules]
             name = Place(criterion, points, UNITS[criterion])
             age_days = ages_days[abs(weights).argmax()]
             rows[_SPANS[criterion]].append((name, weights, offset, margin, doubt, age_days, limits))
-    works, lately = _works(assessor, time_ms)
+    day_ms = time_ms + DAY_MS * np.arange(AHEAD_DAYS + 1)
+    works, lately = _works(assessor, day_ms)
+    stage = np.searchsorted(from_ms[1:], day_ms, "right")
     places = {}
     for span, found in rows.items():
         names, *columns = zip(*found, strict=True)
         weights, offsets, margins, doubts, ages, table = map(np.array, columns)
-        table, capped = table.transpose(1, 2, 0), lately if span == "months" else ~works
-        places[span] = Places(list(names), weights, offsets, margins, doubts, ages, table, capped)
+        table, capped = np.moveaxis(table, 0, -1), lately if span == "months" else ~works
+        places[span] = Places(
+            list(names), weights, offsets, margins, doubts, ages, table, capped, stage, from_ms
+        )
     return places
 
 
-def _limits(rule: Rule, top: int) -> list[float]:
+def _limits(rule: Rule | None, top: int) -> list[float]:
     """The least value that gives each of GRADES or a worse one, and each of TRIGGERS."""
+    if rule is None:
+        return [inf] * (len(GRADES) + len(TRIGGERS))
     grades = [(min(grade, top), threshold.value) for grade, threshold in rule.grades]
     triggers = {rank: threshold.value for rank, threshold in rule.triggers}
     return [
@@ -121,10 +130,9 @@ def _limits(rule: Rule, top: int) -> list[float]:
     ]
 
 
-def _works(assessor: Assessor, time_ms: int) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+def _works(assessor: Assessor, day_ms: Indices) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
     """For each day ahead: whether works are on, and whether they were in the last two months."""
     since_ms, on = map(np.array, zip(*assessor.works_ahead(), strict=True))
-    day_ms = time_ms + DAY_MS * np.arange(AHEAD_DAYS + 1)
     stage = np.maximum(np.searchsorted(since_ms, day_ms, "right") - 1, 0)
     memory_ms = 2 * assessor.structure.conventions.month_days * DAY_MS
     return on[stage], on[stage] | (day_ms - since_ms[stage] < memory_ms)

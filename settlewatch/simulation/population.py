@@ -5,7 +5,7 @@ model learns of rising grades only from buildings whose grade rises.
 """
 
 from dataclasses import dataclass, replace
-from datetime import UTC
+from datetime import UTC, datetime
 from typing import TypeVar
 
 import numpy as np
@@ -51,10 +51,7 @@ def draw_member(seed: int) -> Member:
     days = int(rng.integers(80, 190))
     kind: PointKind = "level" if rng.random() < 0.75 else "settlement"
     structure = _structure(rng, kind)
-    if rng.random() < 0.12:
-        change = to_datetime(start_ms + int(rng.integers(20, days)) * DAY_MS, UTC)
-        stage = Stage(start=change, works=not structure.works)
-        structure = structs.replace(structure, stages=(stage,))
+    structure = structs.replace(structure, stages=_stages(rng, structure, start_ms, days))
     story = _pick(rng, _STORIES)
     movements = _movements(rng, story, days, structure)
     if story != "quiet" and rng.random() < 0.25:
@@ -105,6 +102,18 @@ def _structure(rng: Generator, kind: PointKind) -> Structure:
         limits=_own_limits(rng) if rng.random() < 0.25 else None,
         points=(*front, *back, *others),
     )
+
+
+def _stages(rng: Generator, structure: Structure, start_ms: int, days: int) -> tuple[Stage, ...]:
+    def start() -> datetime:
+        return to_datetime(start_ms + int(rng.integers(20, days)) * DAY_MS, UTC)
+
+    chances = (
+        (0.12, Stage(start=start(), works=not structure.works)),
+        (0.08, Stage(start=start(), limits=_own_limits(rng))),
+        (0.08, Stage(start=start(), limits=_own_limits(rng))),
+    )
+    return tuple(stage for chance, stage in chances if rng.random() < chance)
 
 
 def _own_limits(rng: Generator) -> Limits:

@@ -164,7 +164,8 @@ def limits_ahead(state: Building) -> list[tuple[Outlook, TimeToLimit | None]]:
     pairs = []
     for outlook in state.outlooks:
         value = values.get(outlook.point, {}).get(outlook.quantity, outlook.origin_value)
-        ahead = next((t for t in outlook.to_limits if t.derived or value / t.limit.value < 1), None)
+        ways = (t for t in outlook.to_limits if t.derived or t.limit.is_ahead(value, state.time_ms))
+        ahead = next(ways, None)
         elapsed_days = (state.time_ms - outlook.origin_ms) / DAY_MS
         pairs.append((outlook, _less(ahead, elapsed_days) if ahead else None))
     return sorted(pairs, key=lambda p: inf if p[1] is None or p[1].days is None else p[1].days)
