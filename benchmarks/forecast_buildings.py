@@ -11,11 +11,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from benchmarks.grading import STILL, ZONE, crack_meters, draw, readings, with_real_noise
+from benchmarks.grading import STILL, ZONE, crack_meters, draw, readings, thinned, with_real_noise
 from settlewatch.alerts.machine import AlarmMachine
 from settlewatch.assess.assessor import Assessor
-from settlewatch.domain.record import Series, sweeps_of
-from settlewatch.domain.times import DAY_MS, HOUR_MS
+from settlewatch.domain.record import sweeps_of
+from settlewatch.domain.times import DAY_MS
 from settlewatch.forecast.derived import derived_limits
 from settlewatch.forecast.outlook import outlooks
 from settlewatch.forecast.trend import steady_rise
@@ -46,10 +46,10 @@ def may_alarm(tracks, situation) -> bool:
 def first_alarms(trial, record) -> dict[str, float]:
     """The day of the first structural alarm, and of the forecast alarms before it."""
     structure = trial.world.structure
-    thinned = {key: every_two_hours(series) for key, series in record.items()}
+    sweeps = sweeps_of(structure.id, thinned(record, hours=2))
     assessor, key, days = Assessor(structure, ZONE), None, {}
     machines = {name: AlarmMachine(structure.id, None) for name in ("all limits", "own limits")}
-    for _, now in Timeline(assessor, (), None).through(sweeps_of(structure.id, thinned)):
+    for _, now in Timeline(assessor, (), None).through(sweeps):
         events = [event for machine in machines.values() for event in machine.assessed(now)]
         if any(event.kind == "structural" for event in events):
             return days | {"structural": trial.day(now.time_ms)}
@@ -63,11 +63,6 @@ def first_alarms(trial, record) -> dict[str, float]:
                 ):
                     days[name] = trial.day(now.time_ms)
     return days
-
-
-def every_two_hours(series: Series) -> Series:
-    kept = series.time_ms % (2 * HOUR_MS) == 0
-    return Series(series.time_ms[kept], series.value[kept])
 
 
 def creeping(seed: int, starts: tuple[int, int]):

@@ -1,8 +1,8 @@
 """False alarms and delays of the screening grade, beside the usual dashboard rule.
 
-    python -m benchmarks.grading [--records 40] [--seed 0] [--verbose]
+    python -m benchmarks.grading [--records 40] [--seed 0] [--hours 0.5] [--verbose]
 
-Every record is simulated: the seven-point building, read every 30 minutes, with its own season,
+Every record is simulated: the seven-point building, read every `--hours`, with its own season,
 noise, thermal response, sun, spikes, refills and dropouts. With SETTLEWATCH_DATA set, further
 records take their noise and temperature from the real crack meters in series/nps_crackmeters.csv.
 The dashboard rule alarms when a gauge, less the reference, is past 14 mm or has moved 2 mm in
@@ -114,6 +114,11 @@ def readings(trial):
     return {k: s for k, s in record.items() if trial.thermometers or k[1] != "temperature_c"}
 
 
+def thinned(record, hours):
+    kept = {key: series.time_ms % round(hours * HOUR_MS) == 0 for key, series in record.items()}
+    return {k: Series(s.time_ms[kept[k]], s.value[kept[k]]) for k, s in record.items()}
+
+
 def with_real_noise(trial, meters, seed):
     """Each gauge also follows a real crack meter, whose times are set to the building's zone."""
     rng = random.Random(seed)
@@ -172,7 +177,7 @@ def dashboard_alarms(trial, record):
         {n: pd.Series(s.value, s.time_ms) for n in ("A2", *GAUGES) if (s := record[n, "level_mm"])}
     )
     settlement = table[list(GAUGES)].sub(table.A2, axis=0)
-    settlement -= settlement.iloc[:48].median()
+    settlement -= settlement.loc[: settlement.index[0] + DAY_MS - 1].median()
     day_before = settlement.reindex(settlement.index - DAY_MS).to_numpy()
     firing = ((settlement.abs() > 14) | ((settlement - day_before).abs() > 2)).any(axis=1)
     firing_ms = settlement.index[firing].to_numpy()
@@ -181,19 +186,20 @@ def dashboard_alarms(trial, record):
 
 
 class Score:
-    def __init__(self, verbose):
-        self.verbose = verbose
+    def __init__(self, verbose, hours):
+        self.verbose, self.hours = verbose, hours
         self.records = self.sweeps = self.still_days = self.cpu_s = 0
         self.false = {"ours": 0, "dashboard": 0}
         self.delays = {"ours": defaultdict(list), "dashboard": defaultdict(list)}
         self.instrument = defaultdict(int)
 
     def add(self, trial, record, seed):
+        record = thinned(record, self.hours)
         start_s = time.process_time()
         alarms = our_alarms(trial, record)
         self.cpu_s += time.process_time() - start_s
         self.records += 1
-        self.sweeps += int(trial.days * 48)
+        self.sweeps += int(trial.days * 24 / self.hours)
         moves = bool(TARGETS.get(trial.kind)) and " mm" in trial.kind
         still_until = trial.event_day if moves else trial.days
         self.still_days += still_until
@@ -244,16 +250,17 @@ def main():
         "--records", type=int, default=32, help="simulated; a quarter more are real"
     )
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--hours", type=float, default=0.5, choices=(0.5, 1, 2, 3, 4, 6, 12, 24))
     parser.add_argument("--verbose", action="store_true", help="show each false or late alarm")
     options = parser.parse_args()
     seeds = range(options.seed, options.seed + options.records)
-    score = Score(options.verbose)
+    score = Score(options.verbose, options.hours)
     for seed in seeds:
         trial = draw(KINDS[seed % len(KINDS)], seed)
         score.add(trial, readings(trial), seed)
     score.show("Simulated")
     if parks := crack_meters():
-        score = Score(options.verbose)
+        score = Score(options.verbose, options.hours)
         for index, seed in enumerate(seeds[: max(len(seeds) // 4, 1)]):
             trial = draw(KINDS[seed % len(KINDS)], seed)
             if "a month" in trial.kind:  # the meters' records are short

@@ -1,46 +1,37 @@
-"""One quantity's daily medians, and the rates between them."""
+"""One quantity's history of daily medians and rates."""
 
 import struct
 from bisect import bisect_left
 from collections.abc import Sequence
 from functools import partial
-from itertools import pairwise
 from math import isnan, nan, sqrt
 
 from msgspec import Struct
 
 from settlewatch.assess.confirm import Sample
-from settlewatch.assess.robust import MAD_TO_SIGMA, agreed, mean, median
+from settlewatch.assess.day import Day, compare, day_of, days_between, is_dark, swing_of
+from settlewatch.assess.robust import agreed, allow_for_few, jitter, median
 from settlewatch.assess.thermal import ThermalFit
 from settlewatch.domain.times import DAY_MS, HOUR_MS
 
 DAYS_KEPT = 400
-_RATES_KEPT = 30
-_DAWN_HOUR, _DUSK_HOUR = 7, 20  # no sun on a tube outside these
-_MIN_COMMON_HOURS, _WHOLE_DAY_HOURS = 6, 18
+_RATES_KEPT, _NOISES_KEPT = 30, 14
+_ANCHOR_DAYS = 3
+_MEDIAN_OVER_MEAN = 1.25  # their standard errors
 # Packed, since the history is most of the saved state: time_ms, value, temperature_c.
 _ROW, _TIME = struct.Struct("<qff"), struct.Struct("<q")
-
-
-class Day(Struct, array_like=True):
-    """Values are before thermal correction, so that a better fit applies to the past too."""
-
-    start_ms: int
-    time_ms: int
-    value: float
-    temperature_c: float | None
-    hours: dict[int, tuple[float, float | None]]
-    sparse: bool
-    rate: float | None = None  # a day, corrected, since the previous day that counted
-    swing: float = 0.0  # the amplitude of the daily cycle that the correction leaves
 
 
 class Days(Struct):
     rows: bytearray = bytearray()
     previous: Day | None = None
     today: Day | None = None  # once its last expected reading is in
+    # While `previous` is not whole: an earlier day, and the change that the rates have shown since.
+    anchor: Day | None = None
+    shown: float = 0.0
     past_rates: list[float] = []
     swings: list[float] = []
+    noises: list[float] = []
     hour_counts: list[int] = []
     hours_today: int = 0
     no_rate_until_ms: int | None = None
@@ -50,7 +41,7 @@ class Days(Struct):
         self, start_ms: int, samples: Sequence[Sample], fit: ThermalFit, usual_ms: int, sparse: bool
     ) -> None:
         """Set `today` if the samples cover enough of it."""
-        day = _day_of(start_ms, samples, fit, sparse)
+        day = day_of(start_ms, samples, fit, sparse)
         self.hours_today = len(day.hours)
         usual_hours = (
             median(self.hour_counts)
@@ -60,11 +51,32 @@ class Days(Struct):
         # One survey before the logger was installed is a full day as well.
         lone = len(samples) == 1 and self.previous is None
         if sparse or lone or len(day.hours) >= usual_hours / 2:
-            if self.previous and not (self.no_rate_until_ms and start_ms < self.no_rate_until_ms):
-                day.rate = _rate(self.previous, day, fit, usual_hours)
-            day.swing = _swing(day, fit)
+            if not (self.no_rate_until_ms and start_ms < self.no_rate_until_ms):
+                self._set_rate(day, fit, usual_hours)
+            day.swing, day.whole = swing_of(day, fit), len(day.hours) >= usual_hours and not sparse
             self.today = day
             self.revision += 1
+
+    def _set_rate(self, day: Day, fit: ThermalFit, usual_hours: float) -> None:
+        if self.previous and (change := compare(self.previous, day, fit, usual_hours)):
+            days = days_between(self.previous, day)
+            day.rate, day.noise = change.size / days, change.noise
+            day.weight = change.hours * days**2
+        # A step can hide in the hours that were not read, and then shows against an earlier day.
+        if self.anchor and (change := compare(self.anchor, day, fit, usual_hours)):
+            days = days_between(self.anchor, day)
+            missed = agreed(change.size / days, change.size - self.shown)
+            if day.rate is None or abs(missed) > abs(day.rate):
+                day.rate, day.weight = missed, change.hours * days**2
+
+    def _move_anchor(self, day: Day) -> None:
+        anchor, before = self.anchor, self.previous
+        if day.whole or not before or day.start_ms < (self.no_rate_until_ms or day.start_ms):
+            self.anchor = None
+            return
+        if not anchor or not anchor.whole or days_between(anchor, day) > _ANCHOR_DAYS:
+            self.anchor, self.shown = before, 0.0
+        self.shown += (day.rate or 0.0) * days_between(before, day)
 
     def close(self) -> None:
         self.hour_counts = [*self.hour_counts[-6:], self.hours_today]
@@ -74,6 +86,8 @@ class Days(Struct):
             del self.rows[: -DAYS_KEPT * _ROW.size]
             self.past_rates = self.rates()[-_RATES_KEPT:]
             self.swings = [*self.swings[-6:], day.swing]
+            self.noises = self._noises()[-_NOISES_KEPT:]
+            self._move_anchor(day)
             self.previous, self.today = day, None
             self.revision += 1
 
@@ -89,7 +103,7 @@ class Days(Struct):
         night = [
             (value - trend * hour, temp)
             for hour, (value, temp) in day.hours.items()
-            if temp is not None and _dark(hour)
+            if temp is not None and is_dark(hour)
         ]
         fit.learn(night, days, self.scatter())
         self.revision += 1
@@ -102,7 +116,7 @@ class Days(Struct):
             _ROW.pack_into(
                 self.rows, index * _ROW.size, time_ms, value + share * change, temperature_c
             )
-        for day in filter(None, (self.previous, self.today)):
+        for day in filter(None, (self.anchor, self.previous, self.today)):
             day.value += change
             day.hours = {hour: (value + change, temp) for hour, (value, temp) in day.hours.items()}
         self.revision += 1
@@ -171,70 +185,15 @@ class Days(Struct):
         """The standard deviation of a daily rate that is due to noise and weather."""
         if len(self.past_rates) < 6:
             return 0.0
-        changes = (abs(second - first) for first, second in pairwise(self.past_rates))
-        return MAD_TO_SIGMA * median(changes) / sqrt(2)
+        return jitter([self.past_rates])
 
+    def rate_error(self) -> float:
+        """What the readings' noise alone does to the latest rate: more, the fewer they are."""
+        day = self.today if self.today and self.today.rate is not None else self.previous
+        if not day or not day.weight or not (noises := self._noises()):
+            return 0.0
+        return _MEDIAN_OVER_MEAN * allow_for_few(median(noises), len(noises)) / sqrt(day.weight)
 
-def _day_of(start_ms: int, samples: Sequence[Sample], fit: ThermalFit, sparse: bool) -> Day:
-    by_hour: dict[int, list[Sample]] = {}
-    for sample in samples:
-        by_hour.setdefault((sample[0] - start_ms) // HOUR_MS, []).append(sample)
-    hours = {
-        hour: (mean([sample[1] for sample in group]), _mean_c(group))
-        for hour, group in by_hour.items()
-    }
-    temperature_c = _mean_c(samples)
-    value = median(value - fit.effect(temp) for _, value, temp in samples)
-    time_ms = (samples[0][0] + samples[-1][0]) // 2
-    return Day(start_ms, time_ms, value + fit.effect(temperature_c), temperature_c, hours, sparse)
-
-
-def _mean_c(samples: Sequence[Sample]) -> float | None:
-    known_c = [temperature_c for _, _, temperature_c in samples if temperature_c is not None]
-    return mean(known_c) if known_c else None
-
-
-def _corrected_hours(day: Day, fit: ThermalFit) -> dict[int, float]:
-    return {hour: value - fit.effect(temp) for hour, (value, temp) in day.hours.items()}
-
-
-def _rate(before: Day, after: Day, fit: ThermalFit, usual_hours: float) -> float | None:
-    """Compare like with like: the same hours of both days, so that a gap makes no rate."""
-    elapsed = max(round((after.start_ms - before.start_ms) / DAY_MS), 1)
-    old, new = _corrected_hours(before, fit), _corrected_hours(after, fit)
-    common = [hour for hour in new if hour in old]
-    if len(common) < _MIN_COMMON_HOURS:
-        if usual_hours >= 12 and elapsed == 1 and not after.sparse:
-            return None
-        return (median(new.values()) - median(old.values())) / elapsed
-    change = median(new[hour] for hour in common) - median(old[hour] for hour in common)
-    support = [agreed(change, night) for night in _night_changes(old, new, common)]
-    if not support and usual_hours >= _WHOLE_DAY_HOURS and not after.sparse:
-        return None
-    return max(support, key=abs, default=change) / elapsed
-
-
-def _night_changes(old: dict[int, float], new: dict[int, float], common: list[int]) -> list[float]:
-    """Sun moves a median too, but real movement also shows before dawn or after dusk."""
-    mornings = [new[hour] - old[hour] for hour in common if hour < _DAWN_HOUR]
-    evenings = [new[hour] - old[hour] for hour in common if hour >= _DUSK_HOUR]
-    if len(common) >= _WHOLE_DAY_HOURS:
-        return [median(changes) for changes in (mornings, evenings) if len(changes) >= 3]
-    if len(mornings + evenings) >= 3:
-        return [median(mornings + evenings)]
-    before, after = ([value for hour, value in day.items() if _dark(hour)] for day in (old, new))
-    return [median(after) - median(before)] if min(len(before), len(after)) >= 2 else []
-
-
-def _dark(hour: int) -> bool:
-    return not _DAWN_HOUR <= hour < _DUSK_HOUR
-
-
-def _swing(day: Day, fit: ThermalFit) -> float:
-    if len(day.hours) < _MIN_COMMON_HOURS:
-        return 0.0
-    per_hour = (day.rate or 0.0) / 24
-    values = sorted(value - per_hour * hour for hour, value in _corrected_hours(day, fit).items())
-    middle, tail = median(values), len(values) // 10
-    # The smaller side, since sun pushes one way only.
-    return min(middle - values[tail], values[-1 - tail] - middle)
+    def _noises(self) -> list[float]:
+        noise = self.today.noise if self.today else None
+        return self.noises if noise is None else [*self.noises, noise]

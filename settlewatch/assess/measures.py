@@ -249,7 +249,11 @@ class Surveyor:
         ]
         piped = {name for signals, _ in groups for name in signals}
         groups += [({n: signal}, 0.0) for n, signal in self.vertical.items() if n not in piped]
-        parts = [rates.settlement_rates(s, conventions, state.works, doubt) for s, doubt in groups]
+        scatter = rates.survey_scatter(self.vertical.values())
+        parts = [
+            rates.settlement_rates(signals, conventions, state.works, doubt, scatter)
+            for signals, doubt in groups
+        ]
         parts += [rates.slow_rates(n, s, conventions, capped) for n, s in self.vertical.items()]
         parts += [rates.tilt_rates(name, axes, conventions) for name, axes in self.tilts.items()]
         measures: Measures = {}

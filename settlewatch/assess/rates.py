@@ -1,11 +1,11 @@
 """Measures that come from the daily medians, and so change once a day."""
 
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from math import hypot, sqrt
 
 from settlewatch.assess.grading import Measure
-from settlewatch.assess.robust import agreed, median
+from settlewatch.assess.robust import agreed, allow_for_few, jitter, median
 from settlewatch.assess.sensor import SCALES
 from settlewatch.assess.signal import Scale, Signal
 from settlewatch.config.limits import Conventions
@@ -38,8 +38,18 @@ def allowances(signals: Sequence[Signal], tilt: bool) -> dict[str, tuple[float, 
     }
 
 
+def survey_scatter(signals: Iterable[Signal]) -> float:
+    """Of all the surveyed points together, since each alone has too few readings to tell."""
+    histories = [signal.days.rates() for signal in signals if signal.days.sparse]
+    return allow_for_few(jitter(histories), max(map(len, histories), default=0) - 1)
+
+
 def settlement_rates(
-    signals: dict[str, Signal], conventions: Conventions, works: bool, least_doubt: float
+    signals: dict[str, Signal],
+    conventions: Conventions,
+    works: bool,
+    least_doubt: float,
+    shared_scatter: float,
 ) -> Measures:
     """Daily rates of points that share a reference, whose own sinking looks like their heave."""
     histories = {name: rates for name, signal in signals.items() if (rates := signal.days.rates())}
@@ -55,7 +65,8 @@ def settlement_rates(
             if rates[-back] < 0:
                 rates[-back] = min(rates[-back] - heave, 0.0)
         signal = signals[name]
-        believed = _stands_out(rates, max(_rate_doubt(signal, SCALES["level"]), least_doubt))
+        doubt = _rate_doubt(signal, SCALES["level"], shared_scatter)
+        believed = _stands_out(rates, max(doubt, least_doubt))
         rate, net = _latest_rate(rates, signal.days.sparse)
         measures["daily_rate"].append(
             Measure((name,), rate, abs(net) * believed, 4 if works else 1)
@@ -125,9 +136,11 @@ def _months_doubt(axes: Sequence[Signal]) -> float:
     return _SWINGS_PER_TWO_MONTHS * max(axis.days.swing() for axis in axes)
 
 
-def _rate_doubt(signal: Signal, scale: Scale) -> float:
+def _rate_doubt(signal: Signal, scale: Scale, shared: float = 0.0) -> float:
     days = signal.days
-    doubt = max(_SIGMAS * days.scatter(), _SWINGS_PER_DAY * days.swing())
+    noise = min(_SIGMAS * days.rate_error(), scale.rate_doubt)
+    scatter = max(days.scatter(), shared if days.sparse else 0.0)
+    doubt = max(noise, _SIGMAS * scatter, _SWINGS_PER_DAY * days.swing())
     return min(doubt, scale.rate_doubt * (2 if days.sparse else 1))
 
 

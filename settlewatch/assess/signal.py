@@ -6,7 +6,8 @@ from msgspec import Struct, field
 
 from settlewatch.assess.cadence import SURVEY_INTERVAL_MS, Cadence
 from settlewatch.assess.confirm import Confirmer, Sample
-from settlewatch.assess.days import Day, Days
+from settlewatch.assess.day import Day
+from settlewatch.assess.days import Days
 from settlewatch.assess.robust import mean, median
 from settlewatch.assess.thermal import ThermalFit
 from settlewatch.domain.times import DAY_MS, MINUTE_MS, day_bounds_ms
@@ -77,7 +78,7 @@ class Signal(Struct):
 
     def skip_rates(self, time_ms: int) -> None:
         """The origin changes now, so no daily rate may span this moment."""
-        self.days.no_rate_until_ms = time_ms + DAY_MS
+        self.days.no_rate_until_ms, self.days.anchor = time_ms + DAY_MS, None
 
     def shift(self, change: float, since_ms: int, until_ms: int) -> None:
         """Add what a survey shows to have been missed since `since_ms`."""

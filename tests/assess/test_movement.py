@@ -5,6 +5,8 @@ import math
 from datetime import datetime
 
 import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
 from pytest import approx
 
 from tests.assess.rig import (
@@ -100,11 +102,85 @@ def test_a_fast_rate_turns_the_trigger_red_without_works_too():
     assert verdict(result) == (1, "red")
 
 
-@pytest.mark.parametrize("hour", [3, 10, 14, 22])
-def test_a_small_step_that_lasts_shows_as_a_daily_rate(hour):
+def stepped(day_of_step, gap=(0, 0), rate_mm_per_day=0.0, size_mm=6):
+    def scan(day):
+        wall = 0, 0, size_mm * (day >= day_of_step) + rate_mm_per_day * day
+        return None if gap[0] <= day < gap[0] + gap[1] else readings(wall=wall)
+
+    return scan
+
+
+@pytest.mark.parametrize("per_day", [48, 24, 12, 8, 6, 4, 3, 2, 1])
+@pytest.mark.parametrize("first_hour", [0, 1.2, 3.2, 7.2])
+def test_a_small_step_that_lasts_shows_as_a_daily_rate(per_day, first_hour):
+    for hour in (0.5, 3, 6.5, 10, 12.5, 14, 19, 22):
+        run = Run(house())
+        run.play(first_hour / 24, 7, stepped(3 + hour / 24), per_day, noise_mm=0.1)
+        assert run.last.grade == 3, hour
+
+
+GAPS = st.tuples(st.floats(2.3, 4.7), st.floats(0.08, 1.25))  # the first day, and how many
+
+
+@settings(max_examples=60, deadline=None, derandomize=True)
+@given(st.floats(3, 4), GAPS, st.sampled_from([48, 12, 6]))
+@example(3.32, (2.66, 0.84), 48)
+@example(3.48, (3.81, 0.56), 48)
+def test_a_small_step_cannot_hide_in_a_power_cut(day, gap, per_day):
+    run = Run(house(spacing_m=20))
+    run.play(0, 8, stepped(day, gap), per_day, noise_mm=0.1)
+    assert day <= run.alarm_day and run.last.grade < 4
+
+
+@settings(max_examples=30, deadline=None, derandomize=True)
+@given(GAPS, st.sampled_from([48, 12, 6]))
+def test_a_power_cut_adds_nothing_to_a_steady_rate(gap, per_day):
+    run = Run(house(spacing_m=20))
+    run.play(0, 8, stepped(0, gap, rate_mm_per_day=0.7, size_mm=0), per_day, noise_mm=0.03)
+    assert run.alarm_day is None
+
+
+@pytest.mark.parametrize(
+    ("per_day", "days", "noise_mm"), [(12, 90, 0.6), (6, 90, 0.5), (2, 8, 0.45), (1, 8, 0.35)]
+)
+def test_noise_on_few_readings_a_day_makes_no_rate(per_day, days, noise_mm):
+    for seed in range(8):
+        run = Run(house(), seed)
+        run.play(0, days, readings(), per_day, noise_mm)
+        assert run.alarm_day is None
+
+
+@pytest.mark.parametrize("per_day", [12, 6, 4, 2, 1])
+@pytest.mark.parametrize(("rate_mm_per_day", "noise_mm"), [(1.2, 0.03), (2.6, 0.3)])
+def test_a_rate_is_found_on_few_readings_a_day(per_day, rate_mm_per_day, noise_mm):
+    run = Run(house(spacing_m=20))
+    run.play(
+        0,
+        6.1,
+        lambda day: readings(wall=(rate_mm_per_day * max(day - 3, 0),) * 3),
+        per_day,
+        noise_mm,
+    )
+    assert run.alarm_day > 3 and finding(run.last, "daily_rate").grade > 1
+
+
+def test_a_logger_s_first_reading_alone_makes_no_rate():
     run = Run(house())
-    run.play(0, 6, lambda day: readings(wall=(0, 0, 6 * (day >= 3 + hour / 24))), noise_mm=0.1)
-    assert run.last.grade == 3
+    run.step(20 / 24, readings(wall=(0, -1.9, 0)))
+    run.play(1, 4, readings(), per_day=6)
+    assert run.alarm_day is None
+
+
+def test_sun_makes_no_rate_on_a_day_whose_nights_were_not_read():
+    def scan(day):
+        hour = 24 * (day - 5)
+        if 0 <= hour < 7.5 or 19 < hour < 24:
+            return None
+        return readings(wall=(0, 4 * (7.5 < hour < 17), 0))
+
+    run = Run(house())
+    run.play(0, 8, scan, per_day=12, noise_mm=0.1)
+    assert run.alarm_day is None
 
 
 def test_partial_days_make_no_rate_from_the_daily_cycle():
