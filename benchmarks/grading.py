@@ -60,7 +60,7 @@ class Trial:
         return (time_ms - self.world.start_ms) / DAY_MS
 
 
-def draw(kind, seed):
+def draw(kind, seed, hours=0.5):
     rng = random.Random(seed)
     event_day = rng.uniform(3, 25)
     climate = Climate(
@@ -79,7 +79,7 @@ def draw(kind, seed):
     if "sun" in kind or rng.random() < 0.6:
         faults.append(sun)
     moving = tuple(rng.sample(GAUGES, rng.randint(1, 3)))
-    movements, days = [], event_day + 1
+    movements, days = [], event_day + max(1, 3 * hours / 24)
     if kind == STILL:
         days, event_day = 120, np.inf
         movements = [Movement("consolidation", 0, rng.uniform(0, 1.5), 60)]
@@ -256,13 +256,13 @@ def main():
     seeds = range(options.seed, options.seed + options.records)
     score = Score(options.verbose, options.hours)
     for seed in seeds:
-        trial = draw(KINDS[seed % len(KINDS)], seed)
+        trial = draw(KINDS[seed % len(KINDS)], seed, options.hours)
         score.add(trial, readings(trial), seed)
     score.show("Simulated")
     if parks := crack_meters():
         score = Score(options.verbose, options.hours)
         for index, seed in enumerate(seeds[: max(len(seeds) // 4, 1)]):
-            trial = draw(KINDS[seed % len(KINDS)], seed)
+            trial = draw(KINDS[seed % len(KINDS)], seed, options.hours)
             if "a month" in trial.kind:  # the meters' records are short
                 trial = early(trial)
             score.add(trial, with_real_noise(trial, parks[index // 2 % len(parks)], seed), seed)
