@@ -62,11 +62,11 @@ def test_a_limit_three_weeks_off_shows_at_30_days_only():
 
 
 def test_the_direct_way_sees_a_rate_that_is_growing_toward_its_limit():
-    # 1.6 mm a day now, and 0.1 more each day: past 2 mm a day, grade 3, on the fifth.
-    assessor = assessed(wall(), 36, lambda day: 0.05 * max(day - 20, 0) ** 2)
-    week, _ = ahead(assessor)
-    assert latest(assessor).grade == 2
-    assert sum(week.probabilities[2:]) > 0.5
+    # 1.8 mm a day now, and 0.1 more each day: past 2 mm a day, grade 3, on the third.
+    growing = assessed(wall(), 38, lambda day: 0.05 * max(day - 20, 0) ** 2)
+    steady = assessed(wall(), 38, lambda day: 1.8 * max(day - 29, 0))
+    assert latest(growing).grade == latest(steady).grade == 2
+    assert sum(ahead(growing)[0].probabilities[2:]) > 0.5 > sum(ahead(steady)[0].probabilities[2:])
 
 
 def test_the_shared_movement_is_cleaner_than_any_one_gauge():

@@ -64,7 +64,7 @@ def test_a_point_at_rest_is_warned_of_a_limit_that_will_fall_below_it(sign):
     assert "后续阶段" in text["zh"]
     assert to_grade_2(assessor).days == pytest.approx(5)
     week = ahead(assessor)[0]
-    assert week.indirect == 2 and week.probabilities[0] < 0.1
+    assert week.indirect == 2 and week.probabilities[1] > 0.5
 
 
 def test_a_level_that_is_reached_is_no_news_under_a_lower_limit():
