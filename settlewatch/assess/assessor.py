@@ -160,6 +160,11 @@ class Assessor:
         """The limits now in force, by point and quantity."""
         return tracks.limits_of(self.structure, self._judge.surveyor, self._rules)
 
+    @property
+    def stepping(self) -> bool:
+        """Whether a confirmed step is too recent for the daily medians."""
+        return any(signal.moving for signal in self._judge.surveyor.vertical.values())
+
     def grade_if(
         self, time_ms: Sequence[int], values: Mapping[tuple[str, str], Sequence[float]]
     ) -> Assessment:

@@ -1,17 +1,19 @@
 """The grade 7 and 30 days ahead, in both ways. Neither ever changes the measured grade."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from settlewatch.assess.assessor import Assessor
+from settlewatch.domain.assessment import Assessment
 from settlewatch.domain.outlook import GradeOutlook, Outlook
 from settlewatch.domain.times import DAY_MS
 from settlewatch.forecast.grade import weights as stored
 from settlewatch.forecast.grade.inputs import MOST_STEP_DAYS
 from settlewatch.forecast.grade.model import coming_grade
 from settlewatch.forecast.grade.needs import HORIZONS_DAYS
-from settlewatch.service.situation import latest, situation_of
+from settlewatch.service.situation import LATCHED_FROM, latest, situation_of
 
 # A path is straight between its knots, so judging every day would add cost and little else.
 _JUDGED_DAYS = (1, 2, 3, 7, 13, 19, 25, 30)
@@ -29,6 +31,7 @@ def grade_outlooks(
         return ()
     coming = None
     if (situation := situation_of(assessor, now)) and situation.step_days <= MOST_STEP_DAYS:
+        situation = replace(situation, floor=max(situation.floor, _sure_grade(assessor, now)))
         coming = coming_grade(stored.decode(weights) if weights else stored.shipped(), situation)
     paths = paths_of(outlooks)
     return tuple(
@@ -40,6 +43,12 @@ def grade_outlooks(
         )
         for index, days in enumerate(HORIZONS_DAYS)
     )
+
+
+def _sure_grade(assessor: Assessor, now: Assessment) -> int:
+    """A step counts as a daily rate only at the end of a day, and what it then gives may latch."""
+    grade = assessor.grade_if([now.time_ms + DAY_MS], {}).grade if assessor.stepping else None
+    return grade if grade and grade >= LATCHED_FROM else 1
 
 
 def paths_of(outlooks: Sequence[Outlook]) -> Paths:

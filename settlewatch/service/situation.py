@@ -39,7 +39,7 @@ _SPANS: dict[str, Span] = {
 }
 # The worst grade of a monthly rate during works, and of daily rates without them.
 _CAPS = {"monthly_rate": 2, "daily_rate": 1, "sustained_rate": 1}
-_LATCHED_FROM = 3
+LATCHED_FROM = 3
 _LEAST_VALUES = 3
 
 
@@ -65,7 +65,7 @@ def situation_of(assessor: Assessor, now: Assessment) -> Situation | None:
         rows = [track.quantity == SETTLEMENT for track in tracks]
         daily[rows] -= np.minimum(np.median(daily[rows], axis=0), 0) if any(rows) else 0
     grades: dict[Span, int] = {}
-    floor = now.grade if now.grade >= _LATCHED_FROM else 1
+    floor = now.grade if now.grade >= LATCHED_FROM else 1
     for finding in now.findings:
         if span := _SPANS.get(finding.criterion):
             grades[span] = max(grades.get(span, 1), finding.grade)

@@ -19,6 +19,7 @@ from settlewatch.forecast.shares import courses, shares
 from settlewatch.service.grade_ahead import grade_outlooks
 from settlewatch.service.situation import latest, situation_of
 from settlewatch.simulation.population import draw_member
+from tests.assess.rig import Run, house, readings
 from tests.grade.buildings import START_MS, ahead, assessed, sweeps, wall
 
 
@@ -119,6 +120,17 @@ def test_nothing_below_a_latched_grade_is_expected_even_by_a_model_that_never_wa
     for each in ahead(assessor, hasty_weights(-99)):
         assert each.indirect >= 3
         assert each.probabilities == (0, 0, 1, 0)
+
+
+@pytest.mark.parametrize("hour", [3, 13, 21])
+@pytest.mark.parametrize(("works", "grade"), [(True, 3), (False, 2)])
+def test_a_drop_is_expected_to_give_the_grade_that_its_daily_rate_then_does(hour, works, grade):
+    run, drop_day = Run(house(works=works)), 12 + hour / 24
+    run.play(0, drop_day, readings(), noise_mm=0.1)
+    assert run.play(drop_day, drop_day + 0.1, readings(wall=(15, 15, 15)), noise_mm=0.1).grade == 2
+    week, _ = ahead(run.assessor)
+    assert run.play(drop_day + 0.1, 19.5, readings(wall=(15, 15, 15)), noise_mm=0.1).grade == grade
+    assert week.indirect == 1 + np.argmax(week.probabilities) == grade
 
 
 def test_an_appraisal_is_a_floor():
