@@ -15,17 +15,21 @@ import numpy as np
 
 from settlewatch.config.load import load_site
 from settlewatch.domain.health import Health
+from settlewatch.domain.journal import Entry
 from settlewatch.domain.record import sweeps_of
 from settlewatch.domain.times import DAY_MS, HOUR_MS
 from settlewatch.service.dispatcher import Dispatcher
 from settlewatch.service.ledger import Ledger
 from settlewatch.service.simulate import site_toml
 from settlewatch.simulation.building import paper_structure
+from settlewatch.simulation.scenarios import SCENARIOS, Movement, Scenario
 from settlewatch.simulation.world import World
 from settlewatch.store.open import open_store
 from tests.support.commands import COMMAND
 
 START_MS = 1_767_225_600_000  # 2026-01-01T00:00Z
+QUIET = SCENARIOS["quiet"]
+DROP = Scenario("", (Movement("step", 3, 60, points=("A5", "A6")),))
 
 
 def write_site(folder, tables="", *, buildings=None, site_id=None, name="site.toml"):
@@ -53,6 +57,18 @@ def simulated(scenario, days, *, name="house", seed=0, step_ms=HOUR_MS, start_ms
     world = World(paper_structure(name), scenario, start_ms=start_ms, seed=seed)
     times_ms = np.arange(start_ms, start_ms + round(days * DAY_MS), step_ms)
     return list(sweeps_of(name, world.record(times_ms)))
+
+
+def entry(action, time_ms, **more):
+    return Entry(
+        id=f"{action}{time_ms}",
+        time_ms=time_ms,
+        recorded_ms=time_ms,
+        structure="house",
+        action=action,
+        author="duty engineer",
+        **more,
+    )
 
 
 def write_csv(path, sweeps):
