@@ -16,6 +16,7 @@ from settlewatch.domain.assessment import Finding, InstrumentFault, PointState
 from settlewatch.domain.sweeps import OK
 from settlewatch.domain.times import DAY_MS
 
+LATCHED_FROM = 3  # this grade or a worse one stands until a sign-off
 _SHAPES = ("slope", "sagging", "hogging")
 _REFERENCES_APART_MM = 3.0
 
@@ -79,7 +80,7 @@ class Judge:
             del found["total_tilt"]
         findings = sorted(found.values(), key=severity, reverse=True)
         worst = findings[0] if findings else None
-        if worst and worst.grade >= (state.latched.grade if state.latched else 3):
+        if worst and worst.grade >= (state.latched.grade if state.latched else LATCHED_FROM):
             state.latched = worst
         elif state.latched:
             kept.append(state.latched)

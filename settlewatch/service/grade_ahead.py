@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from settlewatch.assess.assessor import Assessor
+from settlewatch.assess.judge import LATCHED_FROM
 from settlewatch.domain.assessment import Assessment
 from settlewatch.domain.outlook import GradeOutlook, Outlook
 from settlewatch.domain.times import DAY_MS
@@ -13,7 +14,7 @@ from settlewatch.forecast.grade import weights as stored
 from settlewatch.forecast.grade.inputs import MOST_STEP_DAYS
 from settlewatch.forecast.grade.model import coming_grade
 from settlewatch.forecast.grade.needs import HORIZONS_DAYS
-from settlewatch.service.situation import LATCHED_FROM, latest, situation_of
+from settlewatch.service.situation import latest, situation_of
 
 # A path is straight between its knots, so judging every day would add cost and little else.
 _JUDGED_DAYS = (1, 2, 3, 7, 13, 19, 25, 30)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from settlewatch.assess.assessor import Assessor
 from settlewatch.assess.criteria import UNITS, Rule
+from settlewatch.assess.judge import LATCHED_FROM
 from settlewatch.assess.sums import Sum, lost_points, sums_of
 from settlewatch.assess.tracks import SETTLEMENT, TILT
 from settlewatch.domain.assessment import TRIGGER_RANK, Assessment, Track
@@ -39,7 +40,6 @@ _SPANS: dict[str, Span] = {
 }
 # The worst grade of a monthly rate during works, and of daily rates without them.
 _CAPS = {"monthly_rate": 2, "daily_rate": 1, "sustained_rate": 1}
-LATCHED_FROM = 3
 _LEAST_VALUES = 3
 
 
