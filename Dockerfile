@@ -1,5 +1,6 @@
-FROM python:3.11-slim-bookworm AS build
-ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1 PATH=/opt/settlewatch/bin:$PATH
+FROM python:3.15-slim AS build
+ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1 PIP_ONLY_BINARY=:all: \
+    PATH=/opt/settlewatch/bin:$PATH
 WORKDIR /source
 COPY constraints.txt ./
 # The default build of torch brings gigabytes of GPU libraries.
@@ -10,7 +11,7 @@ COPY pyproject.toml README.md LICENSE ./
 COPY settlewatch settlewatch
 RUN pip install --constraint constraints.txt ".[lstm,cluster]"
 
-FROM python:3.11-slim-bookworm
+FROM python:3.15-slim
 RUN groupadd --gid 10001 settlewatch \
     && useradd --uid 10001 --gid 10001 --no-create-home settlewatch \
     && install -d -o settlewatch -g settlewatch /site

@@ -18,10 +18,10 @@ class Level(Struct, frozen=True, array_like=True):
     grade: int = 1
     trigger: Trigger = "green"
 
-    def passes(self, other: "Level") -> bool:
+    def passes(self, other: Level) -> bool:
         return self.grade > other.grade or TRIGGER_RANK[self.trigger] > TRIGGER_RANK[other.trigger]
 
-    def worst(self, other: "Level") -> "Level":
+    def worst(self, other: Level) -> Level:
         trigger = max(self.trigger, other.trigger, key=TRIGGER_RANK.__getitem__)
         return Level(max(self.grade, other.grade), trigger)
 

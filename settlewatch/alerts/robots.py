@@ -47,7 +47,7 @@ class Robot:
         try:
             answer = reply.json()
             code = answer["code" if self.service == "Feishu" else "errcode"]
-        except (ValueError, KeyError, TypeError):
+        except ValueError, KeyError, TypeError:
             return f"the reply (HTTP {reply.status_code}) did not come from a {self.service} robot"
         if code in (0, "0") and reply.status_code == 200:
             return None

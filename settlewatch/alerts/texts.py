@@ -47,7 +47,7 @@ def moved_mm(assessment: Assessment) -> dict[str, float | None]:
     }
 
 
-def _in_each_language(
+def _in_each_language[**P](
     write: Callable[Concatenate[Language, P], list[str]],
 ) -> Callable[Concatenate[str, P], dict[Language, str]]:
     """Turn a writer of sentences into one of a whole text about a named subject."""

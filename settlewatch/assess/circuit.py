@@ -229,7 +229,7 @@ class Circuit:
     def _check_following(self, name: str, sensor: Sensor, now_mm: Heads, reference: Point) -> None:
         """A gauge that repeats itself while the liquid moves would show false movement."""
         before_mm = self.state.repeats_from.setdefault(name, self.state.last_mm or now_mm)
-        reference_mm, gauges_mm, least_mm, most_mm = map(sub, now_mm, before_mm)
+        reference_mm, gauges_mm, least_mm, most_mm = map(sub, now_mm, before_mm, strict=False)
         if name == reference.id:
             # This looks just like the whole building dropping, so the evidence must be strong.
             alone = not all(self._sensors[gauge].repeats.count for gauge in self.gauges)

@@ -17,7 +17,7 @@ app = new_app()
 UNUSED_TABLES = ("mqtt", "notify", "web", "workers")
 
 
-def in_words(counts: "Counts") -> str:
+def in_words(counts: Counts) -> str:
     return (
         f"readings: {counts.readings:,}, journal entries: {counts.entries:,}, "
         f"past alarms, forecasts and health: {counts.results:,}, files: {counts.files:,}"

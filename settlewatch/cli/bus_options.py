@@ -93,7 +93,7 @@ def parse_addresses(text: str) -> list[int]:
     return sorted(addresses)
 
 
-def progress_bar() -> "Progress":
+def progress_bar() -> Progress:
     from rich.console import Console
     from rich.progress import Progress
 

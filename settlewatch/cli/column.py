@@ -165,7 +165,7 @@ def _names(files: list[Path]) -> str:
 
 def _read_tests(
     files: list[Path], sheet: str | None, label: str, group: str | None, shape: Shape | None
-) -> "Tests":
+) -> Tests:
     from settlewatch.offline.columns import read_tests
     from settlewatch.offline.tables import naming
 
@@ -184,7 +184,7 @@ def _percent(chance: float) -> str:
     return "<1%" if chance < 0.01 else ">99%" if chance > 0.99 else f"{chance:.0%}"
 
 
-def _print_predictions(predictions: "list[Prediction]") -> None:
+def _print_predictions(predictions: list[Prediction]) -> None:
     header = ("Column", "Mode", "Flexure", "Flexure-shear", "Shear", "Vp/Vn")
     rows = (
         (
@@ -202,7 +202,7 @@ def _print_predictions(predictions: "list[Prediction]") -> None:
         print("\nA column is called flexure only if that is at least 70% likely.")
 
 
-def _print_evaluation(evaluation: "Evaluation") -> None:
+def _print_evaluation(evaluation: Evaluation) -> None:
     header = ("Method", "Shape", "Accuracy", "Flexure recall", "Flexure-shear recall")
     rows = (
         (

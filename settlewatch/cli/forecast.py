@@ -75,7 +75,7 @@ def forecast(
         note(f"Wrote {plot}")
 
 
-def _document(one: Chosen, ahead: "Prospect") -> dict[str, object]:
+def _document(one: Chosen, ahead: Prospect) -> dict[str, object]:
     steps = ahead.steps
     return {
         "name": one.name,
@@ -100,7 +100,7 @@ def _document(one: Chosen, ahead: "Prospect") -> dict[str, object]:
     }
 
 
-def _print(one: Chosen, ahead: "Prospect") -> None:
+def _print(one: Chosen, ahead: Prospect) -> None:
     steps, last = ahead.steps, one.history.value[-1]
     rows = [
         (f"{days:g}", one.time(days), *map(one.show, (median, median - last, lower, upper)))
@@ -129,7 +129,7 @@ def _print(one: Chosen, ahead: "Prospect") -> None:
     print()
 
 
-def _arrival_text(when: "Arrival") -> str:
+def _arrival_text(when: Arrival) -> str:
     if when.days == 0:
         return "already reached."
     if when.earliest_days is None:

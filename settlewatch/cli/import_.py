@@ -90,7 +90,7 @@ def import_(
     )
 
 
-def _refuse_conflicts(site: Site, plan: "Plan") -> None:
+def _refuse_conflicts(site: Site, plan: Plan) -> None:
     if first := plan.example:
         raise InputError(
             f"The files contradict {counted(plan.different, 'stored reading')}: {first.structure} "
@@ -100,7 +100,7 @@ def _refuse_conflicts(site: Site, plan: "Plan") -> None:
         )
 
 
-def _write(store: "Store", plan: "Plan") -> None:
+def _write(store: Store, plan: Plan) -> None:
     from settlewatch.store.base import StoreError
 
     note(f"Storing {counted(plan.new + plan.different, 'reading')}")

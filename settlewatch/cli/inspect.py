@@ -56,7 +56,7 @@ def inspect(
         _show(list(entries.values()), recorded.notes, with_site=site is not None)
 
 
-def _entry(one: "NamedSeries", zone: tzinfo, channel: str | None) -> dict[str, Any]:
+def _entry(one: NamedSeries, zone: tzinfo, channel: str | None) -> dict[str, Any]:
     series = one.series
 
     def reading(at: int) -> dict[str, Any] | None:

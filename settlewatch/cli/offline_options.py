@@ -19,7 +19,7 @@ GroupOption = Annotated[
 ]
 
 
-def open_table(path: Path, sheet: str | None = None, plot: Path | None = None) -> "pd.DataFrame":
+def open_table(path: Path, sheet: str | None = None, plot: Path | None = None) -> pd.DataFrame:
     """Read a table, having first checked that the picture can be written."""
     from settlewatch.ingest.files.table import read_table
     from settlewatch.offline.figures import check_picture

@@ -268,7 +268,7 @@ def _read_records(
     target: str,
     features: str | None,
     group: str | None,
-) -> "Records":
+) -> Records:
     from settlewatch.offline.period import read_records
     from settlewatch.offline.tables import naming
 
@@ -285,8 +285,8 @@ def _read_records(
 
 
 def _by_model(
-    model: Path, values: list[str] | None, table: "pd.DataFrame | None", file: Path | None
-) -> "list[Prediction]":
+    model: Path, values: list[str] | None, table: pd.DataFrame | None, file: Path | None
+) -> list[Prediction]:
     import pandas as pd
 
     from settlewatch.offline import period
@@ -315,7 +315,7 @@ def _identify(
     rate_hz: float | None,
     channels: str | None,
     highest_hz: float | None,
-) -> "Identified":
+) -> Identified:
     from settlewatch.offline.period.ambient import read_ambient
     from settlewatch.offline.period.modes import identify
     from settlewatch.offline.tables import naming
@@ -342,7 +342,7 @@ def _note_budget(cut_short: bool) -> None:
         note("The time budget ended the search early; a larger --budget-s tries every candidate.")
 
 
-def _print_predictions(predictions: "list[Prediction]") -> None:
+def _print_predictions(predictions: list[Prediction]) -> None:
     rows = (
         (
             str(number),
@@ -359,7 +359,7 @@ def _print_predictions(predictions: "list[Prediction]") -> None:
 
 
 def _print_modes(
-    modes: "list[Mode]", comparison: "Comparison | None", verdicts: dict[str, str]
+    modes: list[Mode], comparison: Comparison | None, verdicts: dict[str, str]
 ) -> None:
     rows = (
         (

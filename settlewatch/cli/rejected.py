@@ -68,7 +68,7 @@ def rejected(
     _report(site, done, figures, groups, json)
 
 
-def _feed(site: "Site", blocks: Iterable[list["Rejected"]]) -> int:
+def _feed(site: Site, blocks: Iterable[list[Rejected]]) -> int:
     from settlewatch.domain.health import Health
     from settlewatch.ingest.intake import Intake
     from settlewatch.store.open import open_store
@@ -81,7 +81,7 @@ def _feed(site: "Site", blocks: Iterable[list["Rejected"]]) -> int:
 
 
 def _report(
-    site: "Site", done: dict[str, int], figures: dict[str, int], groups: list["Group"], json: bool
+    site: Site, done: dict[str, int], figures: dict[str, int], groups: list[Group], json: bool
 ) -> None:
     from settlewatch.domain.times import iso
 

@@ -77,7 +77,7 @@ def replay(
     (replay_output.as_json if as_json else replay_output.as_text)(site, results, others)
 
 
-def _site(path: Path, unused: list[str], only: str | None) -> "Site":
+def _site(path: Path, unused: list[str], only: str | None) -> Site:
     from msgspec import structs
 
     from settlewatch.config.load import load_site
@@ -92,7 +92,7 @@ def _site(path: Path, unused: list[str], only: str | None) -> "Site":
     return structs.replace(site, structures=chosen, notify=(), form=Form())
 
 
-def _period_ms(site: "Site", start: str | None, end: str | None) -> tuple[int | None, int | None]:
+def _period_ms(site: Site, start: str | None, end: str | None) -> tuple[int | None, int | None]:
     from settlewatch.domain.times import day_bounds_ms, parse_time
 
     start_ms = parse_time(start, site.zone) if start else None
@@ -104,9 +104,7 @@ def _period_ms(site: "Site", start: str | None, end: str | None) -> tuple[int | 
     return start_ms, end_ms
 
 
-def _source(
-    stack: ExitStack, site: "Site", files: list[Path] | None, options: ReadOptions
-) -> "Source":
+def _source(stack: ExitStack, site: Site, files: list[Path] | None, options: ReadOptions) -> Source:
     from settlewatch.service.sources import FromFiles, FromStore
 
     if not files:

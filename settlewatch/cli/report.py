@@ -91,8 +91,8 @@ def _issue(
     kind: Every | Literal["all"],
     dates: tuple[date | None, date | None],
     alarm: str | None,
-    remarks: "Remarks",
-) -> "Content":
+    remarks: Remarks,
+) -> Content:
     from settlewatch.service.status import refresh
     from settlewatch.store.open import open_store
     from settlewatch.views.reports import gather, periods, publish
@@ -146,7 +146,7 @@ def _file_kind(output: Path | None, asked: Format | None) -> Format | None:
     return kind
 
 
-def _print_result(content: "Content", paths: list[Path], as_json: bool) -> None:
+def _print_result(content: Content, paths: list[Path], as_json: bool) -> None:
     if not as_json:
         note(f"{content.number}, revision {content.revision}")
         print(*paths, sep="\n")

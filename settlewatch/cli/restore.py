@@ -53,7 +53,7 @@ def restore(
     return print_json(outcome) if as_json else _describe(outcome)
 
 
-def _describe(outcome: "Outcome") -> None:
+def _describe(outcome: Outcome) -> None:
     print(f"Added {in_words(outcome.added)}")
     print(_STATE_WORDS[outcome.alarm_state])
     if outcome.unsent_messages:

@@ -205,14 +205,14 @@ def example(
 
 def _run(
     source: Path,
-    design: "pd.DataFrame",
+    design: pd.DataFrame,
     model: Callable[..., Any],
     out: Path,
     jobs: int | None,
     *,
     restart: bool,
     keep_finished: bool = False,
-) -> "Outcome":
+) -> Outcome:
     from settlewatch.offline.sensitivity.runner import run, write_table
     from settlewatch.offline.tables import naming
 
@@ -261,11 +261,11 @@ def _progress() -> Callable[[int, int, int], None]:
 
 def _analyze(
     file: Path,
-    table: "pd.DataFrame",
+    table: pd.DataFrame,
     outputs: Sequence[str],
     method: Method,
     options: dict[str, Any],
-) -> "list[list[Analysis]]":
+) -> list[list[Analysis]]:
     from settlewatch.offline import sensitivity
     from settlewatch.offline.tables import naming
 
@@ -282,7 +282,7 @@ def _analyze(
     return by_output
 
 
-def _document(by_output: "list[list[Analysis]]") -> dict[str, Any]:
+def _document(by_output: list[list[Analysis]]) -> dict[str, Any]:
     """The first output's first method at the top, and every analysis below it if there are more."""
     from msgspec.structs import asdict
 
@@ -292,7 +292,7 @@ def _document(by_output: "list[list[Analysis]]") -> dict[str, Any]:
     return asdict(every[0]) | ({"analyses": every} if len(every) > 1 else {})
 
 
-def _print_analyses(by_output: "list[list[Analysis]]") -> None:
+def _print_analyses(by_output: list[list[Analysis]]) -> None:
     for analyses in by_output:
         lead = analyses[0]
         title = f"{lead.output}, from {lead.runs} runs"
@@ -315,12 +315,12 @@ def _print_analyses(by_output: "list[list[Analysis]]") -> None:
         print()
 
 
-def _both_indices(analysis: "Analysis", name: str) -> str:
+def _both_indices(analysis: Analysis, name: str) -> str:
     rank = analysis.ranking.index(name) + 1
     return f"{analysis.first_order[name]:.3f} / {analysis.total[name]:.3f} ({rank})"
 
 
-def _print_indices(analysis: "Analysis", title: str) -> None:
+def _print_indices(analysis: Analysis, title: str) -> None:
     def texts(indices: dict[str, float], bounds: dict[str, Any] | None) -> dict[str, str]:
         return {
             name: cell(index) + (" ({:.3f} to {:.3f})".format(*bounds[name]) if bounds else "")

@@ -40,7 +40,7 @@ class Chosen:
     unit: str | None
     zone: tzinfo
     last_ms: int
-    history: "History"
+    history: History
 
     def time(self, days_after_last: float) -> str:
         return iso(self.last_ms + round(days_after_last * DAY_MS), self.zone)

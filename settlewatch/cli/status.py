@@ -42,7 +42,7 @@ def status(path: SiteArgument, as_json: JsonOption = False) -> None:
     )
 
 
-def _print(site: "Site", state: "Current", pipeline: dict[str, int | None]) -> None:
+def _print(site: Site, state: Current, pipeline: dict[str, int | None]) -> None:
     from settlewatch.cli.printing import print_alarms, print_status, when
 
     if len(site.structures) > _MOST_IN_DETAIL:

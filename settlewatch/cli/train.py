@@ -83,7 +83,7 @@ def train(
         _show(decision)
 
 
-def _pretrain(output: Path | None, buildings: int, optimiser: "Optimiser", as_json: bool) -> None:
+def _pretrain(output: Path | None, buildings: int, optimiser: Optimiser, as_json: bool) -> None:
     import os
 
     from settlewatch.forecast.grade.weights import SHIPPED
@@ -105,7 +105,7 @@ def _pretrain(output: Path | None, buildings: int, optimiser: "Optimiser", as_js
         print(f"Wrote {path}, trained on {days:,} days of {buildings} simulated buildings.")
 
 
-def _show(decision: "Decision") -> None:
+def _show(decision: Decision) -> None:
     print(_HEADLINES[decision.outcome], decision.reason)
     if decision.site and decision.simulated:
         own = f"the site, from {decision.validated_from}"

@@ -59,7 +59,7 @@ def load_site(path: Path, without: Collection[str] = ()) -> Site:
     return site
 
 
-def convert(tables: dict[str, Any], kind: type[T], source: str) -> T:
+def convert[T](tables: dict[str, Any], kind: type[T], source: str) -> T:
     """Typed settings from parsed TOML; `source` names the file in an error."""
     try:
         return msgspec.convert(tables, kind, strict=False, dec_hook=lambda _, text: Duration(text))

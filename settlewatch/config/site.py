@@ -29,7 +29,7 @@ class SiteTable(Table, frozen=True, kw_only=True):
         check_id(self.id)
         try:
             ZoneInfo(self.timezone)
-        except (KeyError, ValueError, OSError):
+        except KeyError, ValueError, OSError:
             raise ValueError(
                 f'timezone {self.timezone!r} is unknown; use a name such as "Asia/Shanghai"'
             ) from None

@@ -90,7 +90,7 @@ def encode(channel: Channel, value: float | None) -> bytes:
     raw = math.nan if value is None else (value - channel.offset) / channel.scale
     try:
         data = struct.pack(_FORMATS[channel.type], raw if "float" in channel.type else round(raw))
-    except (ValueError, OverflowError, struct.error):
+    except ValueError, OverflowError, struct.error:
         data = _SENTINELS[channel.type][0].to_bytes(2 * channel.width)
     return reorder(data, channel.order)
 

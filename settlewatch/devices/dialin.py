@@ -21,7 +21,7 @@ _UNMISTAKABLE_BYTES = 8  # a shorter packet could be part of a reading
 class DialInLink(SocketLink):
     grace_s = 120.0  # modems take a while to dial
 
-    def __init__(self, listener: "Listener", registration: bytes) -> None:
+    def __init__(self, listener: Listener, registration: bytes) -> None:
         self._listener, self._registration = listener, registration
         self._lock = threading.Lock()
         self._offered: socket.socket | None = None

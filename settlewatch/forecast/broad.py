@@ -44,7 +44,7 @@ class BroadLearner:
     @classmethod
     def fit(
         cls, inputs: Floats, targets: Floats, preset: Preset, random: Generator
-    ) -> "BroadLearner":
+    ) -> BroadLearner:
         nodes = draw_nodes(inputs, preset.groups, preset.group_size, preset.enhancement, random)
         learner = cls(nodes, preset.ridge, targets.shape[1])
         learner.add_rows(inputs, targets)

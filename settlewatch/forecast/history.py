@@ -35,7 +35,7 @@ class History:
         visits = len(intervals) > 4 and longer > 10 * usual
         return min(float(longer if visits else usual), self.span_days / 2)
 
-    def until(self, reading: int) -> "History":
+    def until(self, reading: int) -> History:
         """As it stood at that reading."""
         end = reading + 1
         temperature = None if self.temperature is None else self.temperature[:end]
@@ -59,14 +59,14 @@ def as_times(times: ArrayLike, name: str) -> np.ndarray:
         if array.size and array.dtype.kind not in "MOU":
             raise TypeError
         return array.astype("datetime64[us]")
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"`{name}` must hold datetime64 times, not {array.dtype}.") from None
 
 
 def _as_numbers(numbers: ArrayLike, name: str, count: int) -> Floats:
     try:
         array = np.ma.filled(np.asanyarray(numbers, dtype=float), np.nan)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"`{name}` must hold numbers; use NaN for a missing one.") from None
     if array.shape != (count,):
         raise InputError(f"`{name}` has shape {array.shape} for {count} times; give one for each.")

@@ -19,7 +19,7 @@ class Nodes:
     enhancing: Floats  # feature nodes to enhancement nodes
 
     @classmethod
-    def empty(cls, input_size: int) -> "Nodes":
+    def empty(cls, input_size: int) -> Nodes:
         return cls(np.zeros((input_size + 1, 0)), np.zeros((1, 0)))
 
     def features(self, inputs: Floats) -> Floats:
@@ -30,7 +30,7 @@ class Nodes:
         features = self.features(inputs)
         return np.hstack([features, np.tanh(features @ self.enhancing[1:] + self.enhancing[0])])
 
-    def with_feature_group(self, inputs: Floats, size: int, random: Generator) -> "Nodes":
+    def with_feature_group(self, inputs: Floats, size: int, random: Generator) -> Nodes:
         """Random features, refined by a sparse autoencoder and scaled to unit spread."""
         biased = np.hstack([np.ones((len(inputs), 1)), inputs])
         group = sparse_decoder(biased @ random.uniform(-1, 1, (biased.shape[1], size)), biased).T
@@ -38,7 +38,7 @@ class Nodes:
         group /= np.where(spread > 1e-12, spread, 1)
         return Nodes(np.hstack([self.mapping, group]), np.pad(self.enhancing, ((0, size), (0, 0))))
 
-    def with_enhancement(self, inputs: Floats, count: int, random: Generator) -> "Nodes":
+    def with_enhancement(self, inputs: Floats, count: int, random: Generator) -> Nodes:
         """Random mixes of the feature nodes, centred and scaled to where tanh bends."""
         mix = random.standard_normal((self.mapping.shape[1], count))
         drive = self.features(inputs) @ mix

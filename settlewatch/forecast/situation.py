@@ -45,7 +45,7 @@ class Places:
     stage: Indices  # on each of those days
     from_ms: Sequence[int | None]  # (stages,): None for the present one
 
-    def only(self, row: int) -> "Places":
+    def only(self, row: int) -> Places:
         one = slice(row, row + 1)
         columns = "names", "weights", "offsets", "margins", "doubts", "ages_days"
         parts = {name: getattr(self, name)[one] for name in columns}

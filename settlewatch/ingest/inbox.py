@@ -71,7 +71,7 @@ class Inbox:
         self.changed = threading.Event()
 
     @classmethod
-    def first_free(cls, data_dir: Path, max_bytes: float, health: Health) -> "Inbox":
+    def first_free(cls, data_dir: Path, max_bytes: float, health: Health) -> Inbox:
         for number in count(1):
             try:
                 return cls(data_dir / f"inbox-{number}.sqlite", max_bytes, health)
@@ -137,7 +137,7 @@ class Inbox:
         for block in blocks.values():
             try:
                 messages += _decode(block)
-            except (msgspec.DecodeError, TypeError):
+            except msgspec.DecodeError, TypeError:
                 self._file.report_damage("a block of messages could not be read")
         return messages
 

@@ -141,8 +141,10 @@ def _all_known_numbers(points: dict[str, Any], known: dict[str, frozenset[str]])
     """The usual case, checked with no Python step for each reading."""
     try:
         sum(chain.from_iterable(map(dict.values, points.values())))
-        return all(map(frozenset.issuperset, map(known.__getitem__, points), points.values()))
-    except (TypeError, KeyError):
+        return all(
+            map(frozenset.issuperset, map(known.__getitem__, points), points.values(), strict=False)
+        )
+    except TypeError, KeyError:
         return False
 
 

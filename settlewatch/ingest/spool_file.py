@@ -76,7 +76,7 @@ class SpoolFile:
                 self.file.close()
                 with self.file.writing() as db:
                     _salvage(kept, db)
-            except (sqlite3.Error, OSError):
+            except sqlite3.Error, OSError:
                 return False
             self.report_damage(f"what could be read was saved, and the file is kept as {kept}")
             return True

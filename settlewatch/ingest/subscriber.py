@@ -150,7 +150,7 @@ class Subscriber:
             return False
         try:
             report = msgspec.json.decode(payload, type=HealthReport)
-        except (msgspec.DecodeError, UnicodeError, RecursionError):
+        except msgspec.DecodeError, UnicodeError, RecursionError:
             return False
         # Its age is judged on the server, so the server's clock dates it.
         figures = report.figures | {"clock_ahead_s": round((report.time_ms - now_ms()) / 1000)}

@@ -46,7 +46,7 @@ def save(path: Path, kind: str, model: object) -> None:
     write_whole(path, msgspec.json.encode(_Envelope(kind, FORMAT, msgspec.Raw(body))) + b"\n")
 
 
-def load(path: Path, kind: str, model_type: type[Model]) -> Model:
+def load[Model](path: Path, kind: str, model_type: type[Model]) -> Model:
     remedy = f"Make one with `settlewatch {kind} train`."
     if not path.is_file():
         raise InputError(f"{path}: there is no such model. {remedy}")

@@ -156,7 +156,7 @@ class Recorder:
     def _recall(self) -> clock.Memory:
         try:
             memory = msgspec.json.decode(self._memory_path.read_bytes(), type=clock.Memory)
-        except (OSError, msgspec.DecodeError):
+        except OSError, msgspec.DecodeError:
             return clock.Memory()
         if memory.format > clock.Memory().format:
             raise InputError(
@@ -172,5 +172,5 @@ class Recorder:
                 self._urgent_json = text
                 self.urgent.intersection_update(ids)
                 self.urgent.update(ids)
-        except (OSError, msgspec.DecodeError):
+        except OSError, msgspec.DecodeError:
             pass  # caught while it is being written; the last list stands

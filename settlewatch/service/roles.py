@@ -67,7 +67,7 @@ class Service:
     def run(self, stop: threading.Event) -> None:
         supervise(self._crews, stop)
 
-    def _open_pool(self, sites: Sequence[Site]) -> "Pool":
+    def _open_pool(self, sites: Sequence[Site]) -> Pool:
         from settlewatch.service.pool import Pool
 
         pool = Pool(sites[0].workers, sum(len(site.structures) for site in sites))
@@ -101,7 +101,7 @@ class Service:
             raise InputError(f"Site {site.id!r} has nothing to poll. Add a [[bus]] and devices.")
         return Crew(site.data_dir, health, parts)
 
-    def _workers(self, site: Site, store: "Store", health: Health, pool: "Pool") -> dict[str, Run]:
+    def _workers(self, site: Site, store: Store, health: Health, pool: Pool) -> dict[str, Run]:
         from settlewatch.alerts.delivery import Delivery, check_channels
         from settlewatch.service.last_resort import LastResort
         from settlewatch.service.ledger import Ledger, ledger_path
@@ -117,7 +117,7 @@ class Service:
             "delivery": Delivery(site, ledger_path(site), health).run,
         }
 
-    def _web(self, site: Site, store: "Store", health: Health) -> tuple[Site, Run]:
+    def _web(self, site: Site, store: Store, health: Health) -> tuple[Site, Run]:
         """Also gives the site with the page's real address, for links in messages."""
         from settlewatch.service.actions import act_on_alarm
         from settlewatch.views.web.server import WebServer

@@ -63,7 +63,7 @@ def draw_member(seed: int) -> Member:
     return Member(World(structure, scenario, start_ms=start_ms, seed=seed), times_ms)
 
 
-def _pick(rng: Generator, weights: dict[T, float]) -> T:
+def _pick[T](rng: Generator, weights: dict[T, float]) -> T:
     shares = np.array(list(weights.values()))
     return list(weights)[rng.choice(len(shares), p=shares / shares.sum())]
 

@@ -50,12 +50,12 @@ class Store(Protocol):
         Sweeps of one time are merged: the later reading wins, but no code replaces a value.
         """
 
-    def write_records(self, records: Mapping[str, "Record"]) -> None:
+    def write_records(self, records: Mapping[str, Record]) -> None:
         """The same in bulk, by structure."""
 
     def read(
         self, structure: str, start_ms: int | None = None, end_ms: int | None = None
-    ) -> "Record":
+    ) -> Record:
         """Raw readings."""
 
     def span_ms(self, structure: str) -> tuple[int, int] | None:

@@ -57,7 +57,11 @@ class SqliteStore:
         return []
 
     def write_records(self, records: Mapping[str, Record]) -> None:
-        self._insert(chain.from_iterable(map(sqlite_sweeps.pack_record, records, records.values())))
+        self._insert(
+            chain.from_iterable(
+                map(sqlite_sweeps.pack_record, records, records.values(), strict=False)
+            )
+        )
 
     def _insert(self, sweeps: Iterator[sqlite_sweeps.Packed]) -> None:
         """All or none."""

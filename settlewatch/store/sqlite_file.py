@@ -52,7 +52,7 @@ class SqliteFile:
     def inode(self) -> int | None:
         try:
             return self.path.stat().st_ino
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             return None
 
     @contextmanager
@@ -79,7 +79,9 @@ class SqliteFile:
 
     def _connect(self) -> sqlite3.Connection:
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        db = sqlite3.connect(self.path, BUSY_S, isolation_level=None, check_same_thread=False)
+        db = sqlite3.connect(
+            self.path, timeout=BUSY_S, isolation_level=None, check_same_thread=False
+        )
         try:
             db.executescript(_SETTINGS)
             (version,) = db.execute("PRAGMA user_version").fetchone()

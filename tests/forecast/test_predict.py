@@ -134,7 +134,7 @@ def test_a_long_gap_is_bridged():
 
 def test_disorder_repeats_and_missing_values_change_nothing():
     rows = np.random.default_rng(0).permutation(np.r_[0:120, 100:120])
-    day = np.append(times(DAYS)[rows], [times(125), np.datetime64("NaT"), times(50.5)])
+    day = np.append(times(DAYS)[rows], [times(125), np.datetime64("NaT", "ms"), times(50.5)])
     value = np.append(CREEP[rows], [np.nan, 1e6, np.inf])
     assert band(predict(day, value, AHEAD)) == pytest.approx(
         band(predict(times(DAYS), CREEP, AHEAD))
@@ -167,7 +167,7 @@ def test_a_short_record_falls_back_and_says_so():
 
 
 def test_results_are_shaped_like_at_and_the_past_is_the_readings():
-    at = np.array([[times(0.5), times(119)], [times(120), np.datetime64("NaT")]])
+    at = np.array([[times(0.5), times(119)], [times(120), np.datetime64("NaT", "ms")]])
     forecast = predict(times(DAYS), CREEP, at)
     assert forecast.median[0] == pytest.approx([CREEP[:2].mean(), CREEP[-1]])
     assert forecast.median[1, 0] == predict(times(DAYS), CREEP, at[1, 0]).median

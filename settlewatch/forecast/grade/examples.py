@@ -28,10 +28,10 @@ class Examples:
     def __len__(self) -> int:
         return len(self.day)
 
-    def where(self, wanted: NDArray[np.bool_]) -> "Examples":
+    def where(self, wanted: NDArray[np.bool_]) -> Examples:
         return Examples(*(getattr(self, field.name)[wanted] for field in fields(self)))
 
-    def before(self, day: int) -> "Examples":
+    def before(self, day: int) -> Examples:
         """What could be known before `day`: later outcomes are left out too."""
         known = self.day[:, None] + HORIZONS_DAYS < day
         return replace(self, coming=self.coming * known).where(self.day + min(HORIZONS_DAYS) < day)

@@ -68,5 +68,5 @@ def _arrays(data: bytes, name: str) -> dict[str, Floats32]:
                     f"{name} is from a newer Settlewatch. Install that version, or delete the file."
                 )
             return {key: file[key].astype(np.float32) for key in file.files if key != "format"}
-    except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error):
+    except ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error:
         raise UnusableWeights(f"{name} is damaged. `settlewatch train` renews it.") from None

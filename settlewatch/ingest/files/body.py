@@ -175,7 +175,7 @@ def left_out(notes: list[str], rows: Any, why: str) -> None:
         notes.append(f"Left out {counted(len(rows), 'row')} {why} ({at_rows(rows)}).")
 
 
-def holds(cells: "pd.Series[Any]", texts: list[str]) -> Any:
+def holds(cells: pd.Series[Any], texts: list[str]) -> Any:
     """Which cells are one of the texts."""
     array = cells.to_numpy()
     if array.dtype.kind != "S":

@@ -81,7 +81,7 @@ class Table:
         return InputError(f"{self.place}{row}: {message}")
 
 
-def _factorize(cells: "pd.Series[Any]") -> tuple[NDArray[np.intp], NDArray[Any]]:
+def _factorize(cells: pd.Series[Any]) -> tuple[NDArray[np.intp], NDArray[Any]]:
     """Bytes of a fixed width are compared as whole numbers, which spares a million objects."""
     array = np.ascontiguousarray(cells.to_numpy())
     if array.dtype.kind != "S":

@@ -79,7 +79,7 @@ def decimal_mark(number: str) -> str | None:
     return None
 
 
-def to_numbers(column: "pd.Series[Any]", marks: Marks) -> Numbers:
+def to_numbers(column: pd.Series[Any], marks: Marks) -> Numbers:
     if column.dtype.kind in "fiu":
         value = column.to_numpy(np.float64, copy=True)
         value[np.isinf(value)] = np.nan

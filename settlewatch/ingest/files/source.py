@@ -106,7 +106,7 @@ def _tidy(text: str) -> str:
     return text
 
 
-def rows_of(text: str, separator: str) -> "Reader":
+def rows_of(text: str, separator: str) -> Reader:
     lines = (line[0] for line in _LINE.finditer(text))  # lazily: most callers want a few
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 

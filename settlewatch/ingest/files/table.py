@@ -66,13 +66,13 @@ def _column(table: Table, column: int) -> Any:
 class RowNumbers:
     """`rows[i]` is the number in the file of the frame's row i. pandas copies attrs often."""
 
-    def __init__(self, index: "pd.Index[int]") -> None:
+    def __init__(self, index: pd.Index[int]) -> None:
         self._index = index
 
     def __getitem__(self, position: int) -> int:
         return int(self._index[position])
 
-    def __deepcopy__(self, memo: object) -> "RowNumbers":
+    def __deepcopy__(self, memo: object) -> RowNumbers:
         return self
 
 

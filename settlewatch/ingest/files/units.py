@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 T = TypeVar("T")
 
 
-def _spellings(table: dict[str, T]) -> dict[str, T]:
+def _spellings[T](table: dict[str, T]) -> dict[str, T]:
     return {word: value for words, value in table.items() for word in words.split("|")}
 
 

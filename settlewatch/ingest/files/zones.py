@@ -23,7 +23,7 @@ def parse_zone(text: str) -> tzinfo | None:
         return _fixed(offset)
     try:
         return ZoneInfo(text.strip())
-    except (KeyError, ValueError, OSError):
+    except KeyError, ValueError, OSError:
         return None
 
 

@@ -49,7 +49,7 @@ class Tests(msgspec.Struct, frozen=True):
     groups: list[str]
     left_out: int
 
-    def __add__(self, other: "Tests") -> "Tests":
+    def __add__(self, other: Tests) -> Tests:
         mine, theirs = vars(self.columns), vars(other.columns)
         columns = Columns(**{key: np.concatenate([mine[key], theirs[key]]) for key in mine})
         modes = np.r_[self.modes, other.modes]

@@ -79,13 +79,13 @@ class Columns:
     def __len__(self) -> int:
         return len(self.ratios)
 
-    def __getitem__(self, rows: Ints | NDArray[np.bool_]) -> "Columns":
+    def __getitem__(self, rows: Ints | NDArray[np.bool_]) -> Columns:
         return Columns(self.ratios[rows], self.circular[rows], self.shape_known[rows])
 
     def ratio(self, name: str) -> Floats:
         return self.ratios[:, SEVEN.index(name)]
 
-    def without_detail(self) -> "Columns":
+    def without_detail(self) -> Columns:
         ratios = np.where(np.arange(len(SEVEN)) < len(FOUR), self.ratios, np.nan)
         return Columns(ratios, self.circular, self.shape_known)
 

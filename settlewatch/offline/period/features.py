@@ -25,7 +25,7 @@ class Buildings:
     numeric: dict[str, Floats]
     categories: dict[str, np.ndarray]
 
-    def __getitem__(self, rows: Ints) -> "Buildings":
+    def __getitem__(self, rows: Ints) -> Buildings:
         numeric = {name: values[rows] for name, values in self.numeric.items()}
         return Buildings(len(rows), numeric, {k: v[rows] for k, v in self.categories.items()})
 
@@ -36,7 +36,7 @@ class Buildings:
     def repeats(self) -> int:
         return int(pd.DataFrame(self.numeric | self.categories).duplicated().sum())
 
-    def taking(self, name: str, donors: "Buildings") -> "Buildings":
+    def taking(self, name: str, donors: Buildings) -> Buildings:
         """These buildings, with one feature from others."""
         numeric = {k: donors.numeric[k] if k == name else v for k, v in self.numeric.items()}
         kinds = {k: donors.categories[k] if k == name else v for k, v in self.categories.items()}

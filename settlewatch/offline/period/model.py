@@ -78,7 +78,7 @@ def load(path: Path) -> Stack:
     model = saved.load(path, "period", Stack)
     try:
         model.period_s(model.encoder.read(pd.DataFrame(index=[0])))
-    except (ValueError, IndexError):
+    except ValueError, IndexError:
         raise InputError(f"{path}: the model is damaged. Train it again.") from None
     return model
 

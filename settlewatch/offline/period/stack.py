@@ -38,7 +38,7 @@ class Records:
     period_s: Floats
     groups: Ints
 
-    def __getitem__(self, rows: Ints) -> "Records":
+    def __getitem__(self, rows: Ints) -> Records:
         return Records(self.buildings[rows], self.period_s[rows], self.groups[rows])
 
     def weights(self) -> Floats:

@@ -52,7 +52,7 @@ def _opensees() -> Any:
     require_extra("opensees", "openseespy")
     try:
         import openseespy.opensees as ops
-    except (ImportError, RuntimeError):
+    except ImportError, RuntimeError:
         raise SettlewatchError(
             "OpenSeesPy cannot be loaded. On Debian, run: apt install libblas3 liblapack3"
         ) from None

@@ -3,7 +3,9 @@
 import shutil
 import zlib
 from collections.abc import Iterator
+from compression.zstd import ZstdError
 from contextlib import contextmanager
+from lzma import LZMAError
 from pathlib import Path
 from typing import Annotated, Self, TypeVar
 from zipfile import BadZipFile, ZipFile
@@ -20,6 +22,8 @@ from settlewatch.store.base import END_MS, FIRST_MS, Row
 FORMAT = 1
 MANIFEST = "manifest.json"
 SITE_FILE = "site.toml"
+# A damaged header may name any method of compression, and each has its own error.
+_UNPACKING_ERRORS = zlib.error, ZstdError, LZMAError, EOFError, OSError
 JOURNAL = "journal.json"
 STATE = "state.sqlite"
 SET_ASIDE = "rejected.sqlite"
@@ -196,5 +200,5 @@ class Archive:
             yield
         except KeyError:
             raise self.damaged(f"{part} is missing") from None
-        except (BadZipFile, zlib.error, EOFError, OSError, ValueError, RuntimeError) as error:
+        except (BadZipFile, *_UNPACKING_ERRORS, ValueError, RuntimeError) as error:
             raise self.damaged(f"{part}: {error}") from None

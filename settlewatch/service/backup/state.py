@@ -53,7 +53,7 @@ class Standing:
     open_incidents: frozenset[str]
     unsent: int
 
-    def covers(self, other: "Standing") -> bool:
+    def covers(self, other: Standing) -> bool:
         return (
             all(self.judged_ms.get(name, ms - 1) >= ms for name, ms in other.judged_ms.items())
             and self.acted >= other.acted

@@ -51,5 +51,5 @@ def _skew_s(influx: InfluxDb, wait_s: float) -> float:
             connection.request("GET", f"{influx.parts.path.rstrip('/')}/ping")
             date = connection.getresponse().getheader("Date", "")
         return now_ms() / 1000 - parsedate_to_datetime(date).timestamp()
-    except (OSError, HTTPException, ValueError):
+    except OSError, HTTPException, ValueError:
         return 0

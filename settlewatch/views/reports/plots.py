@@ -66,7 +66,7 @@ def svg_of(quantity: str, pictures: Pictures, expectations: list[Expectation], w
 
 
 def _draw_curve(
-    axes: "Axes", curve: Curve, ahead: Expectation | None, colour: str, marker: str
+    axes: Axes, curve: Curve, ahead: Expectation | None, colour: str, marker: str
 ) -> None:
     days = np.array(curve.time_ms) / DAY_MS  # matplotlib counts days from 1970 too
     value, low, high = (np.array(c, dtype=float) for c in (curve.value, curve.low, curve.high))
@@ -87,7 +87,7 @@ def _draw_curve(
         axes.plot(at, median, color=colour, linewidth=1, linestyle=(0, (3, 2)))
 
 
-def _draw_limits(axes: "Axes", limits: list[LimitLine], curves: list[Curve], w: Wording) -> None:
+def _draw_limits(axes: Axes, limits: list[LimitLine], curves: list[Curve], w: Wording) -> None:
     """Those within the picture, and the next one beyond the values."""
     highest = max(value for curve in curves for value in curve.value if value is not None)
     low, high = axes.get_ylim()

@@ -54,7 +54,7 @@ def _due(site: Site, report: Report, now_ms: int) -> list[Period]:
         ended.insert(0, periods.around(report.every, ended[0].first - ONE_DAY))
     try:
         done = date.fromisoformat(_marker(site, report).read_text())
-    except (FileNotFoundError, ValueError):
+    except FileNotFoundError, ValueError:
         return ended[-2:-1]
     return [period for period in ended[:-1] if period.last > done]
 

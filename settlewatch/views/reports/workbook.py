@@ -48,7 +48,7 @@ class _Sheets:
         self.book = book
         self._formats: dict[str, Any] = {}
 
-    def add(self, name: str) -> "_Sheet":
+    def add(self, name: str) -> _Sheet:
         return _Sheet(self, self.book.add_worksheet(name[:31]))
 
     def format(self, style: Style) -> Any:

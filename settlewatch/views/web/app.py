@@ -141,7 +141,7 @@ class _Router:
         return "en" if asked == "en" else "zh" if asked == "zh" else self._site.site.language
 
 
-async def _arguments(request: Request, kind: type[T]) -> T:
+async def _arguments[T](request: Request, kind: type[T]) -> T:
     try:
         if request.method != "POST":
             return msgspec.convert(dict(request.query_params), kind, strict=False)
