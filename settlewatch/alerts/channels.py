@@ -34,7 +34,7 @@ _MARKUP = re.compile(r"<(?=[^\s\d=.-])|@(?=\w)|\](?=\()")
 _LOOKALIKES = {"<": "＜", "@": "＠", "]": "］"}
 
 # The parts of a message, and the recipients of each, that earlier tries reached.
-Reached = set[Any]
+type Reached = set[Any]
 
 
 class Channel:

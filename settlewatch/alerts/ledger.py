@@ -9,7 +9,7 @@ from settlewatch.domain.alarms import Alarm, AlarmEvent, AlarmKind, Severity
 from settlewatch.domain.assessment import Language, Trigger
 from settlewatch.domain.times import DAY_MS, MINUTE_MS
 
-Text = dict[Language, str]
+type Text = dict[Language, str]
 
 # A cause that is back within this time is flapping: its next return must last twice as long.
 RELAPSE_MS: dict[AlarmKind, int] = {

@@ -14,8 +14,8 @@ from settlewatch.domain.assessment import TRIGGER_RANK, Language
 from settlewatch.domain.status import Summary
 from settlewatch.domain.times import iso
 
-Tone = Literal["info", "success", "warning", "failure"]
-Occasion = Literal["news", "escalated", "reminder", "acknowledged", "shelved", "unshelved"]
+type Tone = Literal["info", "success", "warning", "failure"]
+type Occasion = Literal["news", "escalated", "reminder", "acknowledged", "shelved", "unshelved"]
 
 PREFIX = "[Settlewatch] "  # also the keyword to give a robot that wants one
 MAX_ALIVE_LINES = 10

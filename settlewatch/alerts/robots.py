@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 
 import requests
 
-Service = Literal["DingTalk", "WeCom", "Feishu"]
+type Service = Literal["DingTalk", "WeCom", "Feishu"]
 
 TIMEOUT_S = 8
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import wraps
-from typing import Concatenate, ParamSpec
+from typing import Concatenate
 
 from settlewatch.alerts.words import LANGUAGES, cause_name, listed, say, sentences
 from settlewatch.domain import phrases
@@ -20,8 +20,6 @@ from settlewatch.domain.outlook import Outlook, TimeToLimit
 MAX_FINDINGS = 3
 MAX_FORECASTS = 3
 STILL_MM = 1.0
-
-P = ParamSpec("P")
 
 
 def label(id: str, name: str | None) -> str:

@@ -13,8 +13,8 @@ from settlewatch.assess.sensor import FROZEN, Sensor
 from settlewatch.config.structure import Point, Structure
 from settlewatch.domain.times import HOUR_MS, MINUTE_MS
 
-Symptom = tuple[str, str, tuple[str, ...], dict[str, float]]  # cause, subject, points, values
-Heads = tuple[float, float, float, float]  # the reference; the gauges' median, least and most
+type Symptom = tuple[str, str, tuple[str, ...], dict[str, float]]  # cause, subject, points, values
+type Heads = tuple[float, float, float, float]  # the reference; the gauges' median, least and most
 
 _FOLLOWS_MM = 3.0  # a gauge that ignores this much of the liquid's movement is stuck
 _FROST_MARGIN_C = 3.0
@@ -229,7 +229,7 @@ class Circuit:
     def _check_following(self, name: str, sensor: Sensor, now_mm: Heads, reference: Point) -> None:
         """A gauge that repeats itself while the liquid moves would show false movement."""
         before_mm = self.state.repeats_from.setdefault(name, self.state.last_mm or now_mm)
-        reference_mm, gauges_mm, least_mm, most_mm = map(sub, now_mm, before_mm, strict=False)
+        reference_mm, gauges_mm, least_mm, most_mm = map(sub, now_mm, before_mm, strict=True)
         if name == reference.id:
             # This looks just like the whole building dropping, so the evidence must be strong.
             alone = not all(self._sensors[gauge].repeats.count for gauge in self.gauges)

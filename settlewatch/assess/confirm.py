@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-Sample = tuple[int, float, float | None]  # time_ms, value, temperature_c
+type Sample = tuple[int, float, float | None]  # time_ms, value, temperature_c
 
 _JITTERS_PER_JUMP = 5
 _MEMORY = 48  # readings

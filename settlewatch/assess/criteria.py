@@ -23,7 +23,7 @@ class Threshold(Struct, frozen=True, order=True):
     inclusive: bool = False  # reached at the value, rather than above it
 
 
-Thresholds = dict[str, Threshold]  # by level
+type Thresholds = dict[str, Threshold]  # by level
 
 
 class Rule(Struct, frozen=True):

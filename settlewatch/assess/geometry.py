@@ -9,8 +9,8 @@ from msgspec import Struct
 from settlewatch.assess.robust import mean
 from settlewatch.config.structure import Structure
 
-Position = tuple[float, float]
-Wall = list[tuple[str, float]]  # each point, with its distance along the wall in m
+type Position = tuple[float, float]
+type Wall = list[tuple[str, float]]  # each point, with its distance along the wall in m
 
 _CORNER_DEG = 30
 _MIN_NEIGHBOUR_M = 2.0  # closer points, unless a wall joins them, would turn noise into slope

@@ -8,7 +8,7 @@ from settlewatch.assess.criteria import UNITS, Rule, Rules, Threshold
 from settlewatch.domain.assessment import ROUNDING, TRIGGER_RANK, Finding, Trigger
 
 TRIGGERS: tuple[Trigger, ...] = ("green", "amber", "red")
-Rank = tuple[int, int]  # grade, and 0 to 2 for the trigger
+type Rank = tuple[int, int]  # grade, and 0 to 2 for the trigger
 SAFE: Rank = (1, 0)
 
 

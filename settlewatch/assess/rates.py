@@ -11,7 +11,7 @@ from settlewatch.assess.signal import Scale, Signal
 from settlewatch.config.limits import Conventions
 from settlewatch.domain.times import DAY_MS
 
-Measures = dict[str, list[Measure]]  # by criterion
+type Measures = dict[str, list[Measure]]  # by criterion
 
 _SIGMAS = 4.0
 # Where a daily cycle is left uncorrected, weather and seasons are left too. In units of that

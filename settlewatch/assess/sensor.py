@@ -120,7 +120,7 @@ class Sensor(Struct):
         if self.count < 3:
             self._set_origin(point, values, fluid)
         self.quality, self.ailment, self.time_ms = OK, None, time_ms
-        self.change = list(map(sub, values, self.origin, strict=False))
+        self.change = list(map(sub, values, self.origin, strict=True))
         if point.invert:
             channels = zip(CHANNELS[point.kind], self.change, strict=True)
             self.change = [-value if name in point.invert else value for name, value in channels]

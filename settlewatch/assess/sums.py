@@ -12,8 +12,8 @@ from settlewatch.assess.tracks import SETTLEMENT, TILT
 from settlewatch.config.structure import Structure
 from settlewatch.domain.assessment import Assessment, Track
 
-Floats = NDArray[np.float64]
-Sum = tuple[str, tuple[str, ...], Floats, float]  # criterion, points, weights, offset
+type Floats = NDArray[np.float64]
+type Sum = tuple[str, tuple[str, ...], Floats, float]  # criterion, points, weights, offset
 
 _OF_A_GAUGE = "settlement", "daily_rate", "sustained_rate", "slow_rate", "monthly_rate"
 _LOST = "silent", "frozen", "out-of-range"

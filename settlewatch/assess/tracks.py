@@ -14,8 +14,10 @@ from settlewatch.config.structure import Structure
 from settlewatch.domain.assessment import Limit, Track
 
 SETTLEMENT, TILT, OPENING = "settlement_mm", "tilt_mm_per_m", "width_change_mm"
-Key = tuple[str, str]  # point, quantity
-Stages = Sequence[tuple[int | None, dict[Key, list[Limit]]]]  # the limits now, and from later times
+type Key = tuple[str, str]  # point, quantity
+type Stages = Sequence[
+    tuple[int | None, dict[Key, list[Limit]]]
+]  # the limits now, and from later times
 
 
 def limits_of(structure: Structure, surveyor: Surveyor, rules: Rules) -> dict[Key, list[Limit]]:

@@ -1,1 +1,1 @@
-"""Thin commands. Heavy imports stay inside the command that needs them."""
+"""The commands: they parse, call and print. Heavy imports are lazy."""

@@ -4,6 +4,8 @@ from typing import Annotated
 import typer
 
 from settlewatch.cli.common import new_app
+lazy from settlewatch.config.load import load_site
+lazy from settlewatch.ingest.acl import mosquitto_acl
 
 app = new_app()
 
@@ -13,8 +15,5 @@ def acl(
     sites: Annotated[list[Path], typer.Argument(metavar="SITE...", help="The broker's sites.")],
 ) -> None:
     """Print a Mosquitto ACL under which each sender can speak only as itself."""
-    from settlewatch.config.load import load_site
-    from settlewatch.ingest.acl import mosquitto_acl
-
     loaded = [load_site(path, without=("influxdb", "notify", "report", "web")) for path in sites]
     print("\n".join(map(mosquitto_acl, loaded)), end="")

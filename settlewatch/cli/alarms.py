@@ -2,6 +2,7 @@
 
 from pathlib import Path
 from typing import Annotated
+lazy from concurrent.futures import ThreadPoolExecutor
 
 import msgspec
 import typer
@@ -25,6 +26,12 @@ from settlewatch.domain.errors import InputError, SettlewatchError
 from settlewatch.domain.journal import Action
 from settlewatch.domain.times import DAY_MS, Duration, iso, now_ms
 from settlewatch.store.base import Store
+lazy from settlewatch.alerts.channels import Channel
+lazy from settlewatch.alerts.messages import Writer
+lazy from settlewatch.alerts.routes import routes_of
+lazy from settlewatch.service.actions import act_on_alarm
+lazy from settlewatch.service.documents import event_document
+lazy from settlewatch.service.status import current
 
 app = new_app("List, acknowledge, shelve and sign off alarms; test a channel. SITE alone lists.")
 
@@ -68,8 +75,6 @@ def history(
     json: JsonOption = False,
 ) -> None:
     """Show every alarm event that the service has recorded."""
-    from settlewatch.service.documents import event_document
-
     with opened(path) as (site, store):
         wanted = structure and structure_of(site, structure).id
         rows = store.read_rows("alarm", wanted or None, since_ms(site, since), now_ms() + DAY_MS)
@@ -130,12 +135,6 @@ def test(
     json: JsonOption = False,
 ) -> None:
     """Send a test message now, and say what each service answered."""
-    from concurrent.futures import ThreadPoolExecutor
-
-    from settlewatch.alerts.channels import Channel
-    from settlewatch.alerts.messages import Writer
-    from settlewatch.alerts.routes import routes_of
-
     site = load_site(path, without=("mqtt", "influxdb", "web"))
     routes = routes_of(site)
     if not routes:
@@ -165,8 +164,6 @@ def test(
 
 def _open_alarms(site: Site, store: Store, wanted: str | None) -> tuple[list[Alarm], bool]:
     """The alarms, worst first, and whether workers are running."""
-    from settlewatch.service.status import current
-
     now = current(_narrowed(site, wanted), store)
     found = [*now.site.alarms, *(a for status in now.structures.values() for a in status.alarms)]
     for alarm in () if now.running else now.site.alarms:
@@ -186,8 +183,6 @@ def _narrowed(site: Site, wanted: str | None) -> Site:
 def _answer(
     path: Path, action: Action, wanted: str, author: str, comment: str, span: Duration | None = None
 ) -> None:
-    from settlewatch.service.actions import act_on_alarm
-
     with opened(path, write=True) as (site, store):
         found, running = _open_alarms(site, store, wanted)
         alarm = _pick(found, wanted)
@@ -209,8 +204,6 @@ def _answer(
 
 
 def _after_sign_off(site: Site, store: Store, alarm: Alarm) -> str:
-    from settlewatch.service.status import current
-
     status = current(_narrowed(site, alarm.structure), store).structures[alarm.structure]
     now = status.assessment
     if now.data == "unknown":

@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from functools import partial
 from statistics import fmean, geometric_mean
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
@@ -21,18 +21,26 @@ from settlewatch.cli.series_input import (
 )
 from settlewatch.domain.errors import InputError
 from settlewatch.ingest.files.options import ReadOptions
-
-if TYPE_CHECKING:
-    from settlewatch.forecast.backtest import Trials
+lazy from settlewatch.forecast.backtest import (
+    LEAST_READINGS,
+    Trials,
+    backtest,
+    days_ahead,
+    score,
+    spread_origins,
+    usual_horizons,
+)
+lazy from settlewatch.forecast.prediction import MODELS, check_model, look_ahead
+lazy from settlewatch.views.forecast_plots import Panel, draw_backtests
 
 app = new_app()
 
-Results = dict[str, dict[str, "Trials"]]  # by model, then by horizon
+type Results = dict[str, dict[str, Trials]]  # by model, then by horizon
 
 
-@app.command()
+@app.command("backtest")
 @reads_files
-def backtest(
+def score_forecasts(
     file: FileArgument,
     options: ReadOptions,
     series: SeriesOption = None,
@@ -48,9 +56,6 @@ def backtest(
     json: JsonOption = False,
 ) -> None:
     """Forecast from past readings, and score each model against what happened next."""
-    from settlewatch.forecast.backtest import LEAST_READINGS
-    from settlewatch.forecast.prediction import MODELS, check_model
-
     models, ahead = model or list(MODELS), parse_days(days)
     for name in models:
         check_model(name)
@@ -70,17 +75,12 @@ def backtest(
         )
     _report(results, json)
     if plot:
-        from settlewatch.views.forecast_plots import Panel, draw_backtests
-
         panels = [(Panel(c.title, c.last_ms, c.zone, c.history), r) for c, r in results]
         draw_backtests(panels, plot)
         note(f"Wrote {plot}")
 
 
 def _run(one: Chosen, models: list[str], days: list[float], count: int) -> Results:
-    from settlewatch.forecast.backtest import backtest, days_ahead, spread_origins, usual_horizons
-    from settlewatch.forecast.prediction import look_ahead
-
     horizons = [days_ahead(day) for day in days] or usual_horizons(one.history)
     origins = spread_origins(len(one.history.day), count)
     return {
@@ -90,8 +90,6 @@ def _run(one: Chosen, models: list[str], days: list[float], count: int) -> Resul
 
 
 def _scores(one: Chosen, results: Results) -> list[dict[str, Any]]:
-    from settlewatch.forecast.backtest import score
-
     return [
         {"model": model, "horizon": horizon, **asdict(score(one.history, trials))}
         for model, by_horizon in results.items()

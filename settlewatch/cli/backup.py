@@ -2,15 +2,18 @@
 
 from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
+lazy from msgspec.structs import asdict
 
 from settlewatch.cli.common import JsonOption, SiteArgument, new_app, note, print_json
 from settlewatch.domain.errors import InputError
-
-if TYPE_CHECKING:
-    from settlewatch.service.backup.archive import Counts
+lazy from settlewatch.config.load import load_site
+lazy from settlewatch.ingest.summary import local_summary
+lazy from settlewatch.service.backup.archive import Counts
+lazy from settlewatch.service.backup.saving import dated_path, prune, save
+lazy from settlewatch.store.open import open_store
 
 app = new_app()
 
@@ -38,13 +41,6 @@ def backup(
     as_json: JsonOption = False,
 ) -> None:
     """Save all of a site that cannot be rebuilt to one file. The service may be running."""
-    from msgspec.structs import asdict
-
-    from settlewatch.config.load import load_site
-    from settlewatch.ingest.summary import local_summary
-    from settlewatch.service.backup.saving import dated_path, prune, save
-    from settlewatch.store.open import open_store
-
     site = load_site(path, without=UNUSED_TABLES)
     if target.is_dir() or not target.suffix:
         target = dated_path(site, target)

@@ -2,18 +2,17 @@
 
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import typer
+lazy from rich.console import Console
+lazy from rich.progress import Progress
 
 from settlewatch.config.bus import Bus, Device, find_profile
 from settlewatch.config.load import convert, load_site
 from settlewatch.config.profile import Profile
 from settlewatch.config.site import Site
 from settlewatch.domain.errors import InputError
-
-if TYPE_CHECKING:
-    from rich.progress import Progress
 
 TARGET_HELP = "A serial port, a URL such as tcp://HOST:502, or a site file."
 TargetArgument = Annotated[str, typer.Argument(metavar="PORT|SITE", help=TARGET_HELP)]
@@ -94,9 +93,6 @@ def parse_addresses(text: str) -> list[int]:
 
 
 def progress_bar() -> Progress:
-    from rich.console import Console
-    from rich.progress import Progress
-
     return Progress(console=Console(stderr=True), redirect_stdout=False)
 
 

@@ -1,6 +1,10 @@
 """`settlewatch check`."""
 
 from settlewatch.cli.common import JsonOption, SiteArgument, new_app, note, print_json
+lazy from settlewatch.alerts.delivery import check_channels
+lazy from settlewatch.config.load import load_site
+lazy from settlewatch.domain.errors import InputError
+lazy from settlewatch.service.features import features_off
 
 app = new_app()
 
@@ -8,14 +12,8 @@ app = new_app()
 @app.command()
 def check(path: SiteArgument, as_json: JsonOption = False) -> None:
     """Validate a site file. Nothing is contacted; `doctor` does that."""
-    from settlewatch.config.load import load_site
-    from settlewatch.service.features import features_off
-
     site = load_site(path)
     if site.notify:
-        from settlewatch.alerts.delivery import check_channels
-        from settlewatch.domain.errors import InputError
-
         try:
             check_channels(site)
         except InputError as error:

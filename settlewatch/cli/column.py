@@ -2,9 +2,11 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
+lazy from importlib.util import find_spec
 
 import typer
+lazy from msgspec.structs import asdict
 
 from settlewatch.cli.common import JsonOption, new_app, note, print_json, print_table
 from settlewatch.cli.offline_options import (
@@ -16,10 +18,14 @@ from settlewatch.cli.offline_options import (
     check_output,
     open_table,
 )
-
-if TYPE_CHECKING:
-    from settlewatch.offline.columns.evaluation import Evaluation
-    from settlewatch.offline.columns.model import Prediction, Tests
+lazy from settlewatch.offline import columns
+lazy from settlewatch.offline.columns import read_tests
+lazy from settlewatch.offline.columns.evaluation import Evaluation
+lazy from settlewatch.offline.columns.knn import KnnModel
+lazy from settlewatch.offline.columns.model import Prediction, Tests
+lazy from settlewatch.offline.columns.plots import plot_evaluation, plot_predictions
+lazy from settlewatch.offline.figures import check_picture
+lazy from settlewatch.offline.tables import naming
 
 app = new_app("Predict whether RC columns will fail in flexure, flexure-shear or shear.")
 
@@ -57,10 +63,6 @@ def predict(
 
     Each row needs the design properties, or a_over_D, axial_ratio, long_index and trans_index.
     """
-    from settlewatch.offline import columns
-    from settlewatch.offline.columns.plots import plot_predictions
-    from settlewatch.offline.tables import naming
-
     table = open_table(file, sheet, plot)
     fitted = columns.load(model) if model else columns.load()
     with naming(file, table):
@@ -88,10 +90,6 @@ def train(
     json: JsonOption = False,
 ) -> None:
     """Fit a model to laboratory tests."""
-    from settlewatch.offline import columns
-    from settlewatch.offline.columns.knn import KnnModel
-    from settlewatch.offline.tables import naming
-
     check_output(out, *files)
     tests, source = _read_tests(files, sheet, label, None, shape), _names(files)
     with naming(source):
@@ -130,13 +128,6 @@ def evaluate(
     json: JsonOption = False,
 ) -> None:
     """Cross-validate the default model, the paper's KNN and the empirical rules."""
-    from importlib.util import find_spec
-
-    from settlewatch.offline import columns
-    from settlewatch.offline.columns.plots import plot_evaluation
-    from settlewatch.offline.figures import check_picture
-    from settlewatch.offline.tables import naming
-
     check_picture(plot)
     tests = _read_tests(files, sheet, label, group, shape)
     fitted = columns.load(model) if model else columns.load() if installed else None
@@ -151,8 +142,6 @@ def evaluate(
     if plot:
         plot_evaluation(result, plot)
     if json:
-        from msgspec.structs import asdict
-
         print_json({**asdict(result), "paper_protocol": paper})
         return
     for evaluation in filter(None, (result, paper)):
@@ -166,9 +155,6 @@ def _names(files: list[Path]) -> str:
 def _read_tests(
     files: list[Path], sheet: str | None, label: str, group: str | None, shape: Shape | None
 ) -> Tests:
-    from settlewatch.offline.columns import read_tests
-    from settlewatch.offline.tables import naming
-
     pooled = []
     for file in files:
         table = open_table(file, sheet)

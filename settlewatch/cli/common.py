@@ -6,6 +6,11 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+lazy import msgspec
+lazy from rich import box
+lazy from rich.console import Console
+lazy from rich.table import Column, Table
+lazy from rich.text import Text
 
 SiteArgument = Annotated[Path, typer.Argument(metavar="SITE", help="The site file, or its folder.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
@@ -24,18 +29,11 @@ def new_app(help: str | None = None) -> typer.Typer:
 
 def print_json(document: object) -> None:
     """Structs, dataclasses and plain values; NaN becomes null."""
-    import msgspec
-
     print(msgspec.json.encode(document).decode())
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], title: str = "") -> None:
     """Cells are shown as text, never as markup, and are not cut short in a pipe."""
-    from rich import box
-    from rich.console import Console
-    from rich.table import Column, Table
-    from rich.text import Text
-
     columns = [Column(Text(name), overflow="fold") for name in header]
     table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for row in rows:

@@ -13,6 +13,8 @@ from settlewatch.cli.common import new_app, note
 from settlewatch.cli.run import start_logging, stop_on_signals
 from settlewatch.domain.errors import SettlewatchError
 from settlewatch.domain.times import Duration
+lazy from settlewatch.cli.printing import print_status
+lazy from settlewatch.service.demo import DROP, HISTORY_DAYS, open_demo
 
 app = new_app()
 
@@ -37,9 +39,6 @@ def demo(
     )
     stop = stop_on_signals()
     note("Simulating a building's history, and starting the service...")
-    from settlewatch.cli.printing import print_status
-    from settlewatch.service.demo import DROP, HISTORY_DAYS, open_demo
-
     start_logging(logging.WARNING)
     with open_demo() as show:
         print(f"A simulated building beside an excavation, with {HISTORY_DAYS} days of readings.")

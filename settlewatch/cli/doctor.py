@@ -6,6 +6,10 @@ import typer
 
 from settlewatch.cli.common import JsonOption, SiteArgument, new_app, print_json
 from settlewatch.domain.times import Duration
+lazy from settlewatch.config.load import load_site
+lazy from settlewatch.service.doctor.checkup import examine
+lazy from settlewatch.service.doctor.processes import check_alive
+lazy from settlewatch.service.roles import parse_roles, unused_tables
 
 app = new_app()
 
@@ -30,16 +34,9 @@ def doctor(
 
     The service may be running. Nobody is notified. The exit status is 1 if a check fails.
     """
-    from settlewatch.config.load import load_site
-    from settlewatch.service.roles import parse_roles, unused_tables
-
     if alive is not None:
-        from settlewatch.service.doctor.processes import check_alive
-
         findings = [check_alive(load_site(path, without=unused_tables(())), alive)]
     else:
-        from settlewatch.service.doctor.checkup import examine
-
         roles, wait_s = parse_roles(role or ()), max(Duration(wait).seconds, 0.1)
         findings = examine(load_site(path, without=unused_tables(roles)), roles, wait_s)
     failed = any(finding.result == "failed" for finding in findings)

@@ -16,6 +16,8 @@ from settlewatch.config.load import load_site
 from settlewatch.domain.errors import InputError
 from settlewatch.domain.times import day_bounds_ms, parse_time
 from settlewatch.ingest.files.words import listed
+lazy from settlewatch.service.transfer import export_csv
+lazy from settlewatch.store.open import open_store
 
 app = new_app()
 
@@ -43,9 +45,6 @@ def export(
     ] = False,
 ) -> None:
     """Write the raw readings as CSV: time,structure,point,channel,value,quality."""
-    from settlewatch.service.transfer import export_csv
-    from settlewatch.store.open import open_store
-
     site = load_site(site_file, without=("mqtt", "notify"))
     ids = [each.id for each in site.structures]
     if unknown := [name for name in structure or () if name not in ids]:

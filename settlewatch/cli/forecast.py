@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -20,10 +20,10 @@ from settlewatch.cli.series_input import (
 )
 from settlewatch.domain.errors import InputError
 from settlewatch.ingest.files.options import ReadOptions
-
-if TYPE_CHECKING:
-    from settlewatch.forecast.limits import Arrival
-    from settlewatch.forecast.prospect import Prospect
+lazy from settlewatch.forecast.limits import Arrival
+lazy from settlewatch.forecast.prediction import check_model
+lazy from settlewatch.forecast.prospect import Prospect, prospect
+lazy from settlewatch.views.forecast_plots import Panel, draw_forecasts
 
 app = new_app()
 
@@ -52,9 +52,6 @@ def forecast(
     json: JsonOption = False,
 ) -> None:
     """Forecast each series of a recorded file, with a 90 % interval."""
-    from settlewatch.forecast.prediction import check_model
-    from settlewatch.forecast.prospect import prospect
-
     check_model(model)
     ahead, limits = parse_days(days), limit or []
     if not all(map(math.isfinite, limits)):
@@ -68,8 +65,6 @@ def forecast(
         for result in results:
             _print(*result)
     if plot:
-        from settlewatch.views.forecast_plots import Panel, draw_forecasts
-
         panels = [(Panel(c.title, c.last_ms, c.zone, c.history), p) for c, p in results]
         draw_forecasts(panels, plot)
         note(f"Wrote {plot}")

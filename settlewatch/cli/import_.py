@@ -4,7 +4,7 @@ import signal
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -16,10 +16,10 @@ from settlewatch.domain.errors import InputError
 from settlewatch.domain.times import DAY_MS, iso, now_ms
 from settlewatch.ingest.files.options import ReadOptions
 from settlewatch.ingest.files.words import counted
-
-if TYPE_CHECKING:
-    from settlewatch.service.transfer import Plan
-    from settlewatch.store.base import Store
+lazy from settlewatch.ingest.files.matching import read_records
+lazy from settlewatch.service.transfer import Plan, plan_import, span_ms
+lazy from settlewatch.store.base import Store, StoreError
+lazy from settlewatch.store.open import open_store
 
 app = new_app()
 
@@ -42,10 +42,6 @@ def import_(
     as_json: JsonOption = False,
 ) -> None:
     """Load recorded files into the store. If one cannot be read, nothing is stored."""
-    from settlewatch.ingest.files.matching import read_records
-    from settlewatch.service.transfer import plan_import, span_ms
-    from settlewatch.store.open import open_store
-
     site = load_site(site_file, without=("mqtt", "notify"))
     numbers = iter(range(1, len(files) + 1))
     records, notes = read_records(
@@ -101,8 +97,6 @@ def _refuse_conflicts(site: Site, plan: Plan) -> None:
 
 
 def _write(store: Store, plan: Plan) -> None:
-    from settlewatch.store.base import StoreError
-
     note(f"Storing {counted(plan.new + plan.different, 'reading')}")
     try:
         with _uninterrupted():

@@ -8,6 +8,10 @@ import typer
 
 from settlewatch.cli.common import new_app, note
 from settlewatch.domain.errors import InputError
+lazy from settlewatch.config.load import load_site
+lazy from settlewatch.service import provision
+lazy from settlewatch.service.roles import unused_tables
+lazy from settlewatch.service.starter import write_site
 
 app = new_app()
 
@@ -31,8 +35,6 @@ def init(
     ] = None,
 ) -> None:
     """Write a starting site. No existing file or secret is overwritten."""
-    from settlewatch.service.starter import write_site
-
     if compose:
         return _for_compose(folder, port, interval, gateway or [])
     if gateway or port == "simulator":
@@ -42,11 +44,6 @@ def init(
 
 
 def _for_compose(folder: Path, port: str, interval: str | None, gateways: list[str]) -> None:
-    from settlewatch.config.load import load_site
-    from settlewatch.service import provision
-    from settlewatch.service.roles import unused_tables
-    from settlewatch.service.starter import write_site
-
     provision.check_request(folder, gateways)
     path = folder / "site.toml"
     if port == "simulator":

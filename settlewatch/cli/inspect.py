@@ -5,7 +5,7 @@ import re
 import sys
 from datetime import UTC, tzinfo
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
@@ -13,9 +13,10 @@ from settlewatch.cli.common import JsonOption, new_app, print_json, print_table
 from settlewatch.cli.reading import reads_files
 from settlewatch.domain.times import iso
 from settlewatch.ingest.files.options import ReadOptions
-
-if TYPE_CHECKING:
-    from settlewatch.ingest.files.recorded import NamedSeries
+lazy from settlewatch.config.load import load_site
+lazy from settlewatch.ingest.files.matching import likely_channel, match
+lazy from settlewatch.ingest.files.recorded import NamedSeries
+lazy from settlewatch.ingest.files.series import read_series
 
 app = new_app()
 
@@ -34,10 +35,6 @@ def inspect(
     as_json: JsonOption = False,
 ) -> None:
     """Show how a recorded file is read, and the `columns` entries for the site file."""
-    from settlewatch.config.load import load_site
-    from settlewatch.ingest.files.matching import likely_channel, match
-    from settlewatch.ingest.files.series import read_series
-
     site = load_site(site_file, without=("mqtt", "influxdb", "notify")) if site_file else None
     recorded = read_series(file, options, site.zone if site else UTC)
     entries = {id(one): _entry(one, recorded.zone, likely_channel(one)) for one in recorded.series}

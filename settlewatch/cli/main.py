@@ -3,6 +3,8 @@
 import os
 import sys
 from importlib import import_module
+lazy from difflib import get_close_matches
+lazy from importlib.metadata import version
 
 from settlewatch.domain.errors import InputError, SettlewatchError
 
@@ -69,15 +71,11 @@ def run(arguments: list[str]) -> None:
     if name in ("--help", "-h"):
         print(overview())
     elif name == "--version":
-        from importlib.metadata import version
-
         print(f"settlewatch {version('settlewatch')}")
     elif name in known:
         module = import_module(f"settlewatch.cli.{'import_' if name == 'import' else name}")
         module.app(arguments[1:], prog_name=f"settlewatch {name}")
     else:
-        from difflib import get_close_matches
-
         hint = "".join(f" Did you mean {near!r}?" for near in get_close_matches(name, known, n=1))
         raise InputError(f"There is no command {name!r}.{hint} `settlewatch --help` lists them.")
 

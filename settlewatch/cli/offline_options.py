@@ -1,15 +1,16 @@
 """What the offline commands share."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
+lazy import pandas as pd
 
 from settlewatch.cli.common import note
 from settlewatch.domain.errors import InputError
-
-if TYPE_CHECKING:
-    import pandas as pd
+lazy from settlewatch.ingest.files.table import read_table
+lazy from settlewatch.offline.figures import check_picture
+lazy from settlewatch.offline.saved import check_writable
 
 SheetOption = Annotated[str | None, typer.Option(help="The sheet of a workbook.")]
 PlotOption = Annotated[Path | None, typer.Option(help="Write a picture: .png, .svg or .pdf.")]
@@ -21,9 +22,6 @@ GroupOption = Annotated[
 
 def open_table(path: Path, sheet: str | None = None, plot: Path | None = None) -> pd.DataFrame:
     """Read a table, having first checked that the picture can be written."""
-    from settlewatch.ingest.files.table import read_table
-    from settlewatch.offline.figures import check_picture
-
     check_picture(plot)
     table = read_table(path, sheet)
     for remark in table.attrs["notes"]:
@@ -32,8 +30,6 @@ def open_table(path: Path, sheet: str | None = None, plot: Path | None = None) -
 
 
 def check_output(path: Path, *sources: Path) -> None:
-    from settlewatch.offline.saved import check_writable
-
     check_writable(path)
     if path.resolve() in [source.resolve() for source in sources]:
         raise InputError(f"{path}: this would overwrite the input. Name another file.")

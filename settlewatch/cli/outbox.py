@@ -4,6 +4,10 @@ import typer
 
 from settlewatch.cli.common import JsonOption, SiteArgument, new_app, print_json
 from settlewatch.domain.errors import InputError
+lazy from settlewatch.config.load import load_site
+lazy from settlewatch.domain.times import iso, parse_time
+lazy from settlewatch.ingest import outbox_tables as tables
+lazy from settlewatch.store.sqlite_file import opened
 
 app = new_app()
 
@@ -20,11 +24,6 @@ def outbox(
     json: JsonOption = False,
 ) -> None:
     """Show this machine's outbox, or send delivered sweeps again. The service may be running."""
-    from settlewatch.config.load import load_site
-    from settlewatch.domain.times import iso, parse_time
-    from settlewatch.ingest import outbox_tables as tables
-    from settlewatch.store.sqlite_file import opened
-
     if since and not resend:
         raise InputError("--since limits what is sent again. Add --resend.")
     site = load_site(site_file, without=("mqtt", "influxdb", "notify", "report", "web"))

@@ -14,6 +14,7 @@ from settlewatch.config.structure import Structure
 from settlewatch.domain.errors import InputError
 from settlewatch.domain.times import Duration, now_ms, parse_time
 from settlewatch.store.base import Store
+lazy from settlewatch.store.open import open_store
 
 ByOption = Annotated[
     str, typer.Option("--by", metavar="NAME", envvar="SETTLEWATCH_USER", help="Your name.")
@@ -42,8 +43,6 @@ class ListByDefault(TyperGroup):
 
 @contextmanager
 def opened(path: Path, *, write: bool = False) -> Iterator[tuple[Site, Store]]:
-    from settlewatch.store.open import open_store
-
     site = load_site(path, without=("mqtt", "notify", "report", "form", "web"))
     with closing(open_store(site, create=write)) as store:
         yield site, store

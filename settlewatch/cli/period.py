@@ -1,9 +1,10 @@
 """`settlewatch period`: a building's natural period."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
+lazy import pandas as pd
 
 from settlewatch.cli.common import JsonOption, new_app, note, print_json, print_table
 from settlewatch.cli.offline_options import (
@@ -17,14 +18,25 @@ from settlewatch.cli.offline_options import (
     split_names,
 )
 from settlewatch.domain.errors import InputError
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from settlewatch.offline.period.comparison import Comparison
-    from settlewatch.offline.period.model import Prediction
-    from settlewatch.offline.period.modes import Identified, Mode
-    from settlewatch.offline.period.stack import Records
+lazy from settlewatch.offline import period
+lazy from settlewatch.offline.period import code_periods, read_records
+lazy from settlewatch.offline.period.ambient import read_ambient
+lazy from settlewatch.offline.period.comparison import (
+    Comparison,
+    against_earlier,
+    against_prediction,
+)
+lazy from settlewatch.offline.period.model import Prediction
+lazy from settlewatch.offline.period.modes import Identified, Mode, identify
+lazy from settlewatch.offline.period.plots import (
+    plot_codes,
+    plot_evaluation,
+    plot_importance,
+    plot_modes,
+    plot_predictions,
+)
+lazy from settlewatch.offline.period.stack import Records
+lazy from settlewatch.offline.tables import match, naming
 
 app = new_app("Predict, train on or identify a building's natural period.")
 
@@ -68,16 +80,12 @@ def predict(
     json: JsonOption = False,
 ) -> None:
     """Predict by code formulas (--height-m), or by a trained model (--model)."""
-    from settlewatch.offline.period import code_periods
-
     if (model is None) != (file is None and not values) or (model is None and height_m is None):
         raise InputError("Give --height-m for the code formulas, or --model with FILE or --set.")
     codes = [] if height_m is None else code_periods(height_m, system, width_m)
     table = open_table(file, sheet, plot) if file else None
     predictions = _by_model(model, values, table, file) if model else []
     if plot:
-        from settlewatch.offline.period.plots import plot_codes, plot_predictions
-
         plot_predictions(predictions, plot) if predictions else plot_codes(codes, plot)
     if codes:
         note(_UNCHECKED)
@@ -106,9 +114,6 @@ def train(
     json: JsonOption = False,
 ) -> None:
     """Fit a stack of models to a table of periods. It needs no tuning."""
-    from settlewatch.offline import period
-    from settlewatch.offline.tables import naming
-
     check_output(out, file)
     records = _read_records(file, sheet, None, target, features, group)
     with naming(file):
@@ -142,17 +147,12 @@ def evaluate(
     json: JsonOption = False,
 ) -> None:
     """Cross-validate the model that `train` would fit, beside simple baselines."""
-    from settlewatch.offline import period
-    from settlewatch.offline.tables import naming
-
     records = _read_records(file, sheet, plot, target, features, group)
     settings = period.Settings(per_family, budget_s, plain_median, seed)
     with naming(file):
         result = period.evaluate(records, settings, folds=folds, progress=_note_fold)
     _note_budget(result.cut_short)
     if plot:
-        from settlewatch.offline.period.plots import plot_evaluation
-
         plot_evaluation(result, plot)
     if json:
         print_json(result)
@@ -183,9 +183,6 @@ def importance(
     json: JsonOption = False,
 ) -> None:
     """Rank the features by how much shuffling each one worsens held-out predictions."""
-    from settlewatch.offline import period
-    from settlewatch.offline.tables import naming
-
     records = _read_records(file, sheet, plot, target, features, group)
     settings = period.Settings(per_family, budget_s, plain_median, seed)
     with naming(file):
@@ -193,8 +190,6 @@ def importance(
             records, settings, folds=folds, shuffles=shuffles, progress=_note_fold
         )
     if plot:
-        from settlewatch.offline.period.plots import plot_importance
-
         plot_importance(found, plot)
     if json:
         print_json({"features": found})
@@ -211,8 +206,8 @@ def importance(
     print_table(("Feature", "Rise of MAPE (points)", "Rise of RMSE (s)", "p"), rows)
 
 
-@app.command()
-def identify(
+@app.command("identify")
+def identify_from_record(
     file: Annotated[Path, typer.Argument(help="Ambient accelerations, a column for each channel.")],
     rate_hz: Annotated[float | None, typer.Option(help="If there is no column of times.")] = None,
     channels: Annotated[str | None, typer.Option(help="Columns, with commas.")] = None,
@@ -229,9 +224,6 @@ def identify(
     json: JsonOption = False,
 ) -> None:
     """Find frequencies and damping, and compare them with a prediction or an earlier record."""
-    from settlewatch.offline.period import code_periods
-    from settlewatch.offline.period.comparison import against_earlier, against_prediction
-
     codes = [] if height_m is None else code_periods(height_m, system, width_m)
     expected: dict[str, Any] = {each.source: (each.period_s,) for each in codes if each.period_s}
     if model:
@@ -245,8 +237,6 @@ def identify(
     period_s = now.modes[0].period_s if now.modes else None
     verdicts = {name: against_prediction(period_s, *v) for name, v in expected.items() if period_s}
     if plot:
-        from settlewatch.offline.period.plots import plot_modes
-
         plot_modes(now, before, plot)
     if json:
         print_json(
@@ -269,9 +259,6 @@ def _read_records(
     features: str | None,
     group: str | None,
 ) -> Records:
-    from settlewatch.offline.period import read_records
-    from settlewatch.offline.tables import naming
-
     table = open_table(file, sheet, plot)
     with naming(file, table):
         records = read_records(table, target, split_names(features), group)
@@ -287,11 +274,6 @@ def _read_records(
 def _by_model(
     model: Path, values: list[str] | None, table: pd.DataFrame | None, file: Path | None
 ) -> list[Prediction]:
-    import pandas as pd
-
-    from settlewatch.offline import period
-    from settlewatch.offline.tables import match, naming
-
     stack = period.load(model)
     table = pd.DataFrame(index=[0]) if table is None else table
     for name, equals, value in (text.partition("=") for text in values or ()):
@@ -316,10 +298,6 @@ def _identify(
     channels: str | None,
     highest_hz: float | None,
 ) -> Identified:
-    from settlewatch.offline.period.ambient import read_ambient
-    from settlewatch.offline.period.modes import identify
-    from settlewatch.offline.tables import naming
-
     table = open_table(file, sheet, plot)
     with naming(file, table):
         record = read_ambient(table, rate_hz, split_names(channels))

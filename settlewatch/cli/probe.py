@@ -20,7 +20,9 @@ from settlewatch.domain.sweeps import Reading
 
 app = new_app()
 
-Sensors = dict[str, tuple[int, Profile | None]]  # by name: the address, and the profile if known
+type Sensors = dict[
+    str, tuple[int, Profile | None]
+]  # by name: the address, and the profile if known
 _TRIES = 50
 _ADVICE = {
     "timeout": "no reply. Check the address, baud rate and parity with `settlewatch scan`",
@@ -155,7 +157,7 @@ def _show(result: dict[str, Any], json: bool) -> None:
             print(f"sent      {frame['sent']}\nreceived  {frame['received'] or '(nothing)'}")
         if rows := [_decoding_row(each) for each in result["decodings"]]:
             print()
-            print_table(["register", "type", *get_args(Order)], rows)
+            print_table(["register", "type", *get_args(Order.__value__)], rows)
         if "readings" in result:
             print("", *(f"{key} = {value}" for key, value in result["readings"].items()), sep="\n")
         _note_line_state(result)
@@ -167,7 +169,7 @@ def _decoding_row(decoding: dict[str, Any]) -> list[str]:
     def text(value: Reading) -> str:
         return value if isinstance(value, str) else f"{value:.10g}"
 
-    cells = (text(decoding["by_order"].get(order, "")) for order in get_args(Order))
+    cells = (text(decoding["by_order"].get(order, "")) for order in get_args(Order.__value__))
     return [f"{decoding['register']} (0x{decoding['register']:04X})", decoding["type"], *cells]
 
 

@@ -11,6 +11,8 @@ import typer
 
 from settlewatch.domain.errors import InputError
 from settlewatch.ingest.files.options import DateOrder, ReadOptions
+lazy from settlewatch.ingest.files.units import fits_a_channel, is_unit
+lazy from settlewatch.ingest.files.zones import parse_zone
 
 
 def _option(name: str, metavar: str | None, help: str) -> Any:
@@ -64,9 +66,6 @@ def read_options(
         str | None, _option("--encoding", "NAME", "For text in a rarer encoding, such as big5.")
     ] = None,
 ) -> ReadOptions:
-    from settlewatch.ingest.files.units import fits_a_channel, is_unit
-    from settlewatch.ingest.files.zones import parse_zone
-
     flags: dict[DateOrder, bool] = {"day": day_first, "month": month_first, "year": year_first}
     orders = [order for order, given in flags.items() if given]
     if len(orders) > 1:

@@ -2,16 +2,22 @@ import sys
 from collections.abc import Iterable
 from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
+lazy from msgspec import structs
 
 from settlewatch.cli.common import JsonOption, SiteArgument, new_app, print_json, print_table
 from settlewatch.domain.errors import InputError
-
-if TYPE_CHECKING:
-    from settlewatch.config.site import Site
-    from settlewatch.ingest.rejected import Group, Rejected
+lazy from settlewatch.config.load import load_site
+lazy from settlewatch.config.site import Site
+lazy from settlewatch.domain.health import Health
+lazy from settlewatch.domain.times import iso
+lazy from settlewatch.ingest import rejected as tables
+lazy from settlewatch.ingest.intake import Intake
+lazy from settlewatch.ingest.rejected import Group, Rejected
+lazy from settlewatch.store.open import open_store
+lazy from settlewatch.store.sqlite_file import opened
 
 app = new_app()
 
@@ -36,12 +42,6 @@ def rejected(
     json: JsonOption = False,
 ) -> None:
     """List the messages that this machine's ingester set aside, or feed them in again."""
-    from msgspec import structs
-
-    from settlewatch.config.load import load_site
-    from settlewatch.ingest import rejected as tables
-    from settlewatch.store.sqlite_file import opened
-
     feed = feed or mended is not None
     if show + feed + clear > 1 or (show and json):
         raise InputError("Give one of --show, --feed and --clear, and no --json with --show.")
@@ -69,10 +69,6 @@ def rejected(
 
 
 def _feed(site: Site, blocks: Iterable[list[Rejected]]) -> int:
-    from settlewatch.domain.health import Health
-    from settlewatch.ingest.intake import Intake
-    from settlewatch.store.open import open_store
-
     with (
         closing(open_store(site, create=False)) as store,
         closing(Intake(site, store, Health("feed"))) as intake,
@@ -83,8 +79,6 @@ def _feed(site: Site, blocks: Iterable[list[Rejected]]) -> int:
 def _report(
     site: Site, done: dict[str, int], figures: dict[str, int], groups: list[Group], json: bool
 ) -> None:
-    from settlewatch.domain.times import iso
-
     header = ("count", "number", "time", "sender", "kind", "reason")
     rows = [
         (g.count, g.number, iso(g.time_ms // 1000 * 1000, site.zone), g.sender, g.kind, g.reason)

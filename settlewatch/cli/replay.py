@@ -2,18 +2,24 @@
 
 from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
+lazy from msgspec import structs
 
 from settlewatch.cli.common import JsonOption, SiteArgument, new_app, note
 from settlewatch.cli.reading import reads_files
 from settlewatch.domain.errors import InputError
 from settlewatch.ingest.files.options import ReadOptions
-
-if TYPE_CHECKING:
-    from settlewatch.config.site import Site
-    from settlewatch.service.sources import Source
+lazy from settlewatch.cli import replay_output
+lazy from settlewatch.config.load import load_site
+lazy from settlewatch.config.site import Site
+lazy from settlewatch.config.web import Form
+lazy from settlewatch.domain.times import day_bounds_ms, parse_time
+lazy from settlewatch.ingest.files.matching import read_records
+lazy from settlewatch.service.replay import replay_site
+lazy from settlewatch.service.sources import FromFiles, FromStore, Source
+lazy from settlewatch.store.open import open_store
 
 app = new_app()
 
@@ -49,9 +55,6 @@ def replay(
     as_json: JsonOption = False,
 ) -> None:
     """Run recorded data through the core; stores nothing, notifies no one."""
-    from settlewatch.cli import replay_output
-    from settlewatch.service.replay import replay_site
-
     if plot and plot.suffix.lower() not in _PICTURES:
         raise InputError(f"--plot {plot}: give a file that ends in {', '.join(_PICTURES)}.")
     if speed is not None and (not speed > 0 or compare or plot or as_json):
@@ -78,11 +81,6 @@ def replay(
 
 
 def _site(path: Path, unused: list[str], only: str | None) -> Site:
-    from msgspec import structs
-
-    from settlewatch.config.load import load_site
-    from settlewatch.config.web import Form
-
     site = load_site(path, without=unused)
     if only is None:
         return site
@@ -93,8 +91,6 @@ def _site(path: Path, unused: list[str], only: str | None) -> Site:
 
 
 def _period_ms(site: Site, start: str | None, end: str | None) -> tuple[int | None, int | None]:
-    from settlewatch.domain.times import day_bounds_ms, parse_time
-
     start_ms = parse_time(start, site.zone) if start else None
     end_ms = parse_time(end, site.zone) if end else None
     if end and end_ms is not None:
@@ -105,14 +101,8 @@ def _period_ms(site: Site, start: str | None, end: str | None) -> tuple[int | No
 
 
 def _source(stack: ExitStack, site: Site, files: list[Path] | None, options: ReadOptions) -> Source:
-    from settlewatch.service.sources import FromFiles, FromStore
-
     if not files:
-        from settlewatch.store.open import open_store
-
         return FromStore(stack.enter_context(closing(open_store(site, create=False))))
-    from settlewatch.ingest.files.matching import read_records
-
     records, notes = read_records(site, files, options)
     for text in notes:
         note(text)

@@ -13,8 +13,11 @@ from settlewatch.service.comparison import compare
 from settlewatch.service.documents import Document, event_document, plain, structure_document
 from settlewatch.service.replay import Replayed, events_of
 from settlewatch.service.sources import Source
+lazy from settlewatch.cli.run import stop_on_signals
+lazy from settlewatch.service.drill import drill_site, play
+lazy from settlewatch.views.timeline import Story, draw_timeline
 
-Results = dict[str, Replayed]
+type Results = dict[str, Replayed]
 
 _MOST_IN_A_PICTURE = 12
 
@@ -91,8 +94,6 @@ def _print_differences(site: Site, results: Results, others: Results) -> None:
 
 
 def draw(site: Site, results: Results, path: Path) -> None:
-    from settlewatch.views.timeline import Story, draw_timeline
-
     stories = [
         Story(
             f"{structure.name or structure.id} (replay; screening result)",
@@ -120,9 +121,6 @@ def play_drill(
     speed: float,
     name: str,
 ) -> None:
-    from settlewatch.cli.run import stop_on_signals
-    from settlewatch.service.drill import drill_site, play
-
     drill, (start_ms, end_ms) = drill_site(site, name), period_ms
     note(f"Playing as site {drill.id}. It is received only while this runs:")
     note(f"  settlewatch run {shlex.quote(str(path))} --drill {name}")

@@ -3,7 +3,7 @@
 from contextlib import closing
 from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 from typer import Option
 
@@ -15,9 +15,10 @@ from settlewatch.config.web import Every, Format
 from settlewatch.domain.assessment import Language
 from settlewatch.domain.errors import InputError
 from settlewatch.domain.times import now_ms, parse_time, to_datetime
-
-if TYPE_CHECKING:
-    from settlewatch.views.reports.content import Content, Remarks
+lazy from settlewatch.service.status import refresh
+lazy from settlewatch.store.open import open_store
+lazy from settlewatch.views.reports import gather, periods, publish
+lazy from settlewatch.views.reports.content import Content, Remarks
 
 app = new_app()
 
@@ -58,9 +59,6 @@ def report(
     as_json: JsonOption = False,
 ) -> None:
     """Write a daily or periodic report, as printable HTML and as a workbook."""
-    from settlewatch.views.reports import publish
-    from settlewatch.views.reports.content import Remarks
-
     site = load_site(site_path, without=("mqtt", "web", "notify", "report"))
     if first and period != "day":
         raise InputError("--from and --period each set the start. Give one of them.")
@@ -93,10 +91,6 @@ def _issue(
     alarm: str | None,
     remarks: Remarks,
 ) -> Content:
-    from settlewatch.service.status import refresh
-    from settlewatch.store.open import open_store
-    from settlewatch.views.reports import gather, periods, publish
-
     first, day = dates
     with closing(open_store(site, create=False)) as store:
         refresh(site, store)

@@ -2,15 +2,18 @@
 
 from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
 from settlewatch.cli.backup import UNUSED_TABLES, in_words
 from settlewatch.cli.common import JsonOption, SiteArgument, new_app, note, print_json
-
-if TYPE_CHECKING:
-    from settlewatch.service.backup.restoring import Outcome
+lazy from settlewatch.config.load import load_site
+lazy from settlewatch.domain.times import iso
+lazy from settlewatch.service.backup import restoring
+lazy from settlewatch.service.backup.archive import Archive
+lazy from settlewatch.service.backup.restoring import Outcome
+lazy from settlewatch.store.open import open_store
 
 app = new_app()
 
@@ -36,12 +39,6 @@ def restore(
 
     The whole file is verified before anything is written, and a second run adds nothing.
     """
-    from settlewatch.config.load import load_site
-    from settlewatch.domain.times import iso
-    from settlewatch.service.backup import restoring
-    from settlewatch.service.backup.archive import Archive
-    from settlewatch.store.open import open_store
-
     site = load_site(path, without=UNUSED_TABLES)
     with Archive(file) as backup, closing(open_store(site, create=False)) as store:
         counts, made = backup.manifest.counts, iso(backup.manifest.time_ms, site.zone)

@@ -9,6 +9,10 @@ from typing import Annotated
 import typer
 
 from settlewatch.cli.common import new_app
+lazy from settlewatch.config.load import load_site
+lazy from settlewatch.domain.errors import InputError
+lazy from settlewatch.service.drill import drill_site
+lazy from settlewatch.service.roles import open_service, parse_roles, unused_tables
 
 app = new_app()
 
@@ -42,18 +46,12 @@ def run(
 ) -> None:
     """Run the service until SIGTERM or Ctrl-C. Roles may be separate processes or machines."""
     stop = stop_on_signals()
-    from settlewatch.config.load import load_site
-    from settlewatch.domain.errors import InputError
-    from settlewatch.service.roles import open_service, parse_roles, unused_tables
-
     start_logging(logging.INFO)
     roles = parse_roles(role or ())
     sites = [load_site(path, without=unused_tables(roles)) for path in paths]
     if min(len({site.id for site in sites}), len({site.data_dir for site in sites})) < len(sites):
         raise InputError("Two site files have the same id or data_dir. Give each its own.")
     if drill is not None:
-        from settlewatch.service.drill import drill_site
-
         sites = [drill_site(site, drill) for site in sites]
     log = logging.getLogger(__name__)
     with open_service(sites, roles) as service:

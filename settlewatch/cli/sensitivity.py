@@ -6,9 +6,11 @@ import time
 from collections.abc import Callable, Sequence
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
+lazy import pandas as pd
+lazy from msgspec.structs import asdict
 
 from settlewatch.cli.common import JsonOption, new_app, note, print_json, print_table
 from settlewatch.cli.offline_options import (
@@ -21,12 +23,14 @@ from settlewatch.cli.offline_options import (
     split_names,
 )
 from settlewatch.domain.errors import InputError, SettlewatchError
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from settlewatch.offline.sensitivity.analysis import Analysis
-    from settlewatch.offline.sensitivity.runner import Outcome
+lazy from settlewatch.offline import sensitivity
+lazy from settlewatch.offline.sensitivity import Command, Function, read_inputs
+lazy from settlewatch.offline.sensitivity import example as paper
+lazy from settlewatch.offline.sensitivity.analysis import Analysis
+lazy from settlewatch.offline.sensitivity.building import DEMANDS
+lazy from settlewatch.offline.sensitivity.plots import plot_indices
+lazy from settlewatch.offline.sensitivity.runner import Outcome, as_csv, run, write_table
+lazy from settlewatch.offline.tables import naming
 
 app = new_app("Find which inputs drive a model's response: sample, run, analyze.")
 
@@ -62,9 +66,6 @@ def sample(
     json: JsonOption = False,
 ) -> None:
     """Draw a design of runs from a Sobol sequence."""
-    from settlewatch.offline import sensitivity
-    from settlewatch.offline.sensitivity.runner import as_csv, write_table
-
     design = sensitivity.sample(sensitivity.read_inputs(inputs), runs, seed=seed, saltelli=saltelli)
     if out:
         check_output(out, inputs)
@@ -76,8 +77,8 @@ def sample(
         print(as_csv(design), end="")
 
 
-@app.command()
-def run(
+@app.command("run")
+def run_design(
     design: Annotated[Path, typer.Argument(help="A table with a row of inputs for each run.")],
     command: Annotated[
         list[str] | None, typer.Argument(metavar="[-- PROGRAM ARGUMENT...]", show_default=False)
@@ -98,8 +99,6 @@ def run(
     A function gets the inputs as keywords. A program gets {name} in its arguments replaced, with no
     shell, and prints a number or a JSON object as its last line.
     """
-    from settlewatch.offline.sensitivity import Command, Function
-
     if bool(command) == bool(function):
         raise InputError("Give either --function FILE.py:NAME, or `-- PROGRAM ARGUMENT...`.")
     model = Function(function, timeout_s) if function else Command(command or [], timeout_s)
@@ -131,8 +130,6 @@ def analyze(
     json: JsonOption = False,
 ) -> None:
     """Give each input's first-order and total share of the output's variance."""
-    from settlewatch.offline.sensitivity import read_inputs
-
     table = open_table(file, sheet, plot)
     outputs = [output] if output in table.columns else split_names(output) or [output]
     stated = read_inputs(inputs) if inputs else None
@@ -149,8 +146,6 @@ def analyze(
             for own, mc in zip(by_output, checks, strict=True)
         ]
     if plot:
-        from settlewatch.offline.sensitivity.plots import plot_indices
-
         plot_indices(by_output, plot)
     if json:
         print_json(_document(by_output))
@@ -176,11 +171,6 @@ def example(
     json: JsonOption = False,
 ) -> None:
     """Sample, run and analyze a seven-storey RC frame with viscous dampers."""
-    from settlewatch.offline import sensitivity
-    from settlewatch.offline.sensitivity import example as paper
-    from settlewatch.offline.sensitivity.building import DEMANDS
-    from settlewatch.offline.sensitivity.plots import plot_indices
-
     function = paper.example_model(model, record, pga_g)
     inputs = sensitivity.read_inputs(paper.write_inputs(folder))
     note(f"Model: {function.name}. Ground motion: {record or 'simulated'}.")
@@ -213,9 +203,6 @@ def _run(
     restart: bool,
     keep_finished: bool = False,
 ) -> Outcome:
-    from settlewatch.offline.sensitivity.runner import run, write_table
-    from settlewatch.offline.tables import naming
-
     journal = out.with_name(out.name + ".journal")
     if restart:
         journal.unlink(missing_ok=True)
@@ -266,9 +253,6 @@ def _analyze(
     method: Method,
     options: dict[str, Any],
 ) -> list[list[Analysis]]:
-    from settlewatch.offline import sensitivity
-    from settlewatch.offline.tables import naming
-
     with naming(file, table):
         if method == Method.all:
             by_output = [sensitivity.compare(table, name, **options) for name in outputs]
@@ -284,8 +268,6 @@ def _analyze(
 
 def _document(by_output: list[list[Analysis]]) -> dict[str, Any]:
     """The first output's first method at the top, and every analysis below it if there are more."""
-    from msgspec.structs import asdict
-
     every = [analysis for analyses in by_output for analysis in analyses]
     if every[0].trust == "poor":
         note(every[0].verdict)

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from datetime import tzinfo
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -12,9 +12,9 @@ from settlewatch.cli.common import note
 from settlewatch.domain.errors import InputError
 from settlewatch.domain.times import DAY_MS, iso, parse_time
 from settlewatch.ingest.files.options import ReadOptions
-
-if TYPE_CHECKING:
-    from settlewatch.forecast.history import History
+lazy from settlewatch.forecast.history import History, read_history
+lazy from settlewatch.ingest.files.picking import measured, pick
+lazy from settlewatch.ingest.files.series import read_series
 
 FileArgument = Annotated[
     Path, typer.Argument(metavar="FILE", help="A recorded file, as `inspect` reads it.")
@@ -61,10 +61,6 @@ def read_chosen(
     file: Path, names: list[str] | None, until: str | None, options: ReadOptions
 ) -> list[Chosen]:
     """The named series, or else all that are neither temperatures nor counters."""
-    from settlewatch.forecast.history import read_history
-    from settlewatch.ingest.files.picking import measured, pick
-    from settlewatch.ingest.files.series import read_series
-
     recorded = read_series(file, options)
     for remark in recorded.notes:
         note(remark)

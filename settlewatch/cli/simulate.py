@@ -16,10 +16,16 @@ from settlewatch.domain.sweeps import CHANNELS, TEMPERATURE, Sweep
 from settlewatch.domain.times import DAY_MS, Duration, now_ms
 from settlewatch.ingest.files.options import ReadOptions
 from settlewatch.service.simulate import Source, one_by_one, serve, site_toml
+lazy from settlewatch.ingest.files.picking import pick
+lazy from settlewatch.ingest.files.series import read_series
+lazy from settlewatch.ingest.files.units import convert
+lazy from settlewatch.simulation.building import paper_structure
+lazy from settlewatch.simulation.scenarios import SCENARIOS
+lazy from settlewatch.simulation.world import World
 
 app = new_app()
 
-Served = tuple[Structure, Source, list[str]]  # the last: channels to serve with every digit
+type Served = tuple[Structure, Source, list[str]]  # the last: channels to serve with every digit
 
 _MARK = "# Written by `settlewatch simulate`, which replaces it while this line is here.\n"
 
@@ -80,17 +86,11 @@ def simulate(
 
 
 def _list_scenarios() -> None:
-    from settlewatch.simulation.scenarios import SCENARIOS
-
     for name, scenario in SCENARIOS.items():
         print(f"{name:<20}{scenario.description}")
 
 
 def _building(scenario: str, day: float, speed: float, seed: int) -> Served:
-    from settlewatch.simulation.building import paper_structure
-    from settlewatch.simulation.scenarios import SCENARIOS
-    from settlewatch.simulation.world import World
-
     if scenario not in SCENARIOS:
         raise InputError(f"There is no scenario {scenario!r}. Use one of {', '.join(SCENARIOS)}.")
     if math.isnan(day + speed):
@@ -103,10 +103,6 @@ def _building(scenario: str, day: float, speed: float, seed: int) -> Served:
 
 
 def _recorded(file: Path, name: str | None, kind: str, options: ReadOptions) -> Served:
-    from settlewatch.ingest.files.picking import pick
-    from settlewatch.ingest.files.series import read_series
-    from settlewatch.ingest.files.units import convert
-
     point = convert_table({"id": "A1", "kind": kind}, Point, "--kind")
     channel = CHANNELS[point.kind][0]
     recorded = read_series(file, options)

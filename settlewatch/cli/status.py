@@ -1,13 +1,15 @@
 """`settlewatch status`."""
 
 from contextlib import closing
-from typing import TYPE_CHECKING
 
 from settlewatch.cli.common import JsonOption, SiteArgument, new_app, print_json, print_table
-
-if TYPE_CHECKING:
-    from settlewatch.config.site import Site
-    from settlewatch.service.status import Current
+lazy from settlewatch.cli.printing import print_alarms, print_status, when
+lazy from settlewatch.config.load import load_site
+lazy from settlewatch.config.site import Site
+lazy from settlewatch.ingest.summary import local_summary
+lazy from settlewatch.service.documents import alarm_documents, structure_document
+lazy from settlewatch.service.status import Current, current
+lazy from settlewatch.store.open import open_store
 
 app = new_app()
 
@@ -17,12 +19,6 @@ _MOST_IN_DETAIL = 5
 @app.command()
 def status(path: SiteArgument, as_json: JsonOption = False) -> None:
     """Show the current state, whether or not the service is running."""
-    from settlewatch.config.load import load_site
-    from settlewatch.ingest.summary import local_summary
-    from settlewatch.service.documents import alarm_documents, structure_document
-    from settlewatch.service.status import current
-    from settlewatch.store.open import open_store
-
     site = load_site(path, without=("mqtt", "web", "notify"))
     with closing(open_store(site, create=False)) as store:
         state = current(site, store)
@@ -43,8 +39,6 @@ def status(path: SiteArgument, as_json: JsonOption = False) -> None:
 
 
 def _print(site: Site, state: Current, pipeline: dict[str, int | None]) -> None:
-    from settlewatch.cli.printing import print_alarms, print_status, when
-
     if len(site.structures) > _MOST_IN_DETAIL:
         assessments = sorted(
             (each.assessment for each in state.structures.values()),

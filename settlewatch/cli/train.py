@@ -2,15 +2,17 @@
 
 from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
+lazy import os
 
 import typer
 
 from settlewatch.cli.common import JsonOption, new_app, note, print_json, print_table
 from settlewatch.domain.errors import InputError, require_extra
-
-if TYPE_CHECKING:
-    from settlewatch.service.tuning import Decision, Optimiser
+lazy from settlewatch.config.load import load_site
+lazy from settlewatch.forecast.grade.weights import SHIPPED
+lazy from settlewatch.service.tuning import Decision, Optimiser, pretrain, tune
+lazy from settlewatch.store.open import open_store
 
 app = new_app()
 
@@ -62,10 +64,6 @@ def train(
     if path is None:
         _pretrain(output, simulated or PRETRAINING_BUILDINGS, optimiser, as_json)
         return
-    from settlewatch.config.load import load_site
-    from settlewatch.service.tuning import tune
-    from settlewatch.store.open import open_store
-
     site = load_site(path, without=("mqtt", "notify", "report", "web"))
     require_extra("lstm", "torch")
     with closing(open_store(site, create=False)) as store:
@@ -84,11 +82,6 @@ def train(
 
 
 def _pretrain(output: Path | None, buildings: int, optimiser: Optimiser, as_json: bool) -> None:
-    import os
-
-    from settlewatch.forecast.grade.weights import SHIPPED
-    from settlewatch.service.tuning import pretrain
-
     path = output or SHIPPED
     if not os.access(path.parent, os.W_OK):
         raise InputError(f"{path.parent} is not a folder that can be written. Change --output.")

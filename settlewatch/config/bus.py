@@ -15,7 +15,7 @@ from settlewatch.domain.times import Duration
 
 __all__ = ["Bus", "Device", "Endpoint", "Parity", "Profile", "check_devices", "find_profile"]
 
-Parity = Literal["none", "even", "odd"]
+type Parity = Literal["none", "even", "odd"]
 MAX_REGISTRATION_BYTES = 128
 _SCHEMES = ("tcp", "rtu-tcp", "tcp-listen", "rtu-listen")
 

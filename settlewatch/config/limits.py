@@ -7,7 +7,7 @@ from msgspec import Meta, field
 
 from settlewatch.config.base import Table
 
-Level = Annotated[float, Meta(gt=0)] | str | None
+type Level = Annotated[float, Meta(gt=0)] | str | None
 
 
 class Levels(Table, frozen=True, kw_only=True):

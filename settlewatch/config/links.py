@@ -12,7 +12,7 @@ from settlewatch.config.base import Table, check_id
 from settlewatch.domain.times import Duration
 
 EVERY_STRUCTURE = "*"
-Megabytes = Annotated[float, Meta(ge=0.1, le=1e7)]
+type Megabytes = Annotated[float, Meta(ge=0.1, le=1e7)]
 
 
 class Server(Table, frozen=True, kw_only=True):

@@ -7,7 +7,7 @@ import tomllib
 import unicodedata
 from collections.abc import Collection
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 from msgspec import inspect
@@ -33,7 +33,6 @@ _TYPE_WORDS = {
     "`array`": "a list",
     "`object`": "a table",
 }
-T = TypeVar("T")
 
 
 def load_site(path: Path, without: Collection[str] = ()) -> Site:

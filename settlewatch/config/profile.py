@@ -12,9 +12,9 @@ from settlewatch.config.base import Table
 from settlewatch.domain.sweeps import CHANNELS, TEMPERATURE
 from settlewatch.domain.times import Duration
 
-Word = Annotated[int, Meta(ge=0, le=0xFFFF)]
-Order = Literal["ABCD", "CDAB", "BADC", "DCBA"]
-ValueType = Literal[
+type Word = Annotated[int, Meta(ge=0, le=0xFFFF)]
+type Order = Literal["ABCD", "CDAB", "BADC", "DCBA"]
+type ValueType = Literal[
     "int16", "uint16", "bcd16", "int32", "uint32", "bcd32", "fixed32", "float32", "float64"
 ]
 

@@ -12,12 +12,12 @@ from settlewatch.config.limits import Conventions, Limits, Stage, check_moment
 from settlewatch.domain.sweeps import CHANNELS, TEMPERATURE, PointKind
 from settlewatch.domain.times import DAY_MS, Duration
 
-Construction = Literal["masonry", "frame", "concrete", "steel", "infill", "flexible"]
-FluidName = Literal[
+type Construction = Literal["masonry", "frame", "concrete", "steel", "infill", "flexible"]
+type FluidName = Literal[
     "water", "ethylene-glycol-30", "ethylene-glycol-40", "ethylene-glycol-50", "propylene-glycol-40"
 ]
-HeadUnit = Literal["mm", "mm-water", "Pa", "kPa", "mbar", "bar"]
-Positive = Annotated[float, Meta(gt=0)]
+type HeadUnit = Literal["mm", "mm-water", "Pa", "kPa", "mbar", "bar"]
+type Positive = Annotated[float, Meta(gt=0)]
 
 MAIN_CIRCUIT = "main"
 MIN_SPACING_M = 0.1

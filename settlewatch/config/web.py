@@ -11,9 +11,9 @@ from msgspec import field
 from settlewatch.config.base import Table, check_unique
 from settlewatch.domain.assessment import Language
 
-Role = Literal["viewer", "operator"]
-Every = Literal["day", "week", "month"]
-Format = Literal["html", "xlsx"]
+type Role = Literal["viewer", "operator"]
+type Every = Literal["day", "week", "month"]
+type Format = Literal["html", "xlsx"]
 
 MIN_PASSWORD_CHARACTERS = 12
 _LISTEN = re.compile(r"(?:\[([0-9a-fA-F:.]+)\]|([\w.-]+)):([0-9]{1,5})")

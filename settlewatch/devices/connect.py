@@ -11,7 +11,7 @@ from settlewatch.devices.links import Link, LinkError, SerialLink, TcpLink
 from settlewatch.devices.master import Master
 from settlewatch.domain.errors import SettlewatchError
 
-Listeners = dict[tuple[str, int], Listener]
+type Listeners = dict[tuple[str, int], Listener]
 
 
 def link_for(bus: Bus, listeners: Listeners) -> Link:

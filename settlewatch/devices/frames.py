@@ -12,7 +12,7 @@ _MBAP_BYTES = 6
 
 # Address, function and byte count: all that an RTU reply says about its request.
 # Writes and exceptions have no count.
-Shape = tuple[int, int, int]
+type Shape = tuple[int, int, int]
 
 
 class Request(NamedTuple):

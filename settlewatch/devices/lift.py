@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-Heads = Mapping[str, float]  # mm of liquid by point, counted so that sinking raises it
+type Heads = Mapping[str, float]  # mm of liquid by point, counted so that sinking raises it
 
 _STEADY_MM = 0.3
 _MOST_LOOKS = 30

@@ -19,8 +19,8 @@ class Span(NamedTuple):
 
 
 # The values that one read fetches, in register order.
-Block = tuple[Span, ...]
-Fit = Literal["whole values", "inside the map", "past the map"]
+type Block = tuple[Span, ...]
+type Fit = Literal["whole values", "inside the map", "past the map"]
 
 
 def blocks_of(profile: Profile, channels: Iterable[str]) -> list[Block]:

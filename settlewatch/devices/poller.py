@@ -29,7 +29,7 @@ _FRUITLESS_S = 1.0  # between sweeps that read nothing
 _SLICE_S = 0.5
 
 # Takes a structure's id, `ticks_ms()` at the start of its sweep, and the readings.
-Sink = Callable[[str, int, Points], None]
+type Sink = Callable[[str, int, Points], None]
 
 
 @dataclass

@@ -49,11 +49,11 @@ def read_registers(
 def decodings(data: bytes, first_register: int) -> Iterator[Decoding]:
     """Every type at every register, in every byte order that is different for it."""
     for offset in range(len(data) // 2):
-        for kind in get_args(ValueType):
+        for kind in get_args(ValueType.__value__):
             width = width_of(kind)
             value = data[2 * offset : 2 * (offset + width)]
             if len(value) == 2 * width:
-                orders = get_args(Order) if width > 1 else ("ABCD", "BADC")
+                orders = get_args(Order.__value__) if width > 1 else ("ABCD", "BADC")
                 by_order = {order: raw_number(reorder(value, order), kind) for order in orders}
                 if set(by_order.values()) != {"bad-digits"}:
                     yield Decoding(first_register + offset, kind, by_order)

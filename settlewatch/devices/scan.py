@@ -21,7 +21,7 @@ _GAP_S = 0.015  # what the fussiest known sensor needs
 _PATIENCE_S = 1.0
 
 # Takes the line settings being tried, the addresses tried so far, and those planned.
-Progress = Callable[[Bus, int, int], None]
+type Progress = Callable[[Bus, int, int], None]
 
 
 @dataclass

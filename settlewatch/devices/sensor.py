@@ -9,8 +9,8 @@ from settlewatch.devices.master import TIMEOUT, UNANSWERED, Master
 from settlewatch.devices.plan import Block, Fit, Span, blocks_of, cover, reads_for
 from settlewatch.domain.sweeps import Reading
 
-Readings = dict[str, Reading]
-Fetched = dict[Span, bytes | str]  # each value's bytes, or why there are none
+type Readings = dict[str, Reading]
+type Fetched = dict[Span, bytes | str]  # each value's bytes, or why there are none
 
 _NOT_IN_THE_MAP = ("exception-2", "exception-3")
 

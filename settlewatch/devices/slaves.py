@@ -13,7 +13,7 @@ from settlewatch.config.profile import MAX_READ
 from settlewatch.devices.frames import EXCEPTION, READS, Request, crc_holds, rtu_frame, tcp_frame
 
 # The registers, from 0, of the slave that a request is for; None if it is silent.
-Registers = Callable[[Request], bytes | None]
+type Registers = Callable[[Request], bytes | None]
 
 _RTU_REQUEST_BYTES = 8
 _MOST_CLIENTS = 32

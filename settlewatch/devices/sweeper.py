@@ -9,7 +9,7 @@ from settlewatch.devices.links import LinkError
 from settlewatch.devices.master import BUSY, NO_LINK, SAFE_GAP_S, TIMEOUT, UNANSWERED, Master
 from settlewatch.devices.sensor import Readings, Sensor
 
-Points = dict[str, Readings]
+type Points = dict[str, Readings]
 
 FIRST_BACKOFF_S = 1.0
 LONGEST_BACKOFF_S = 10.0  # at this interval or more, a silent sensor is tried in every sweep

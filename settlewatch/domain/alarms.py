@@ -6,11 +6,13 @@ from msgspec import Struct
 
 from settlewatch.domain.assessment import Language, Trigger
 
-AlarmKind = Literal["structural", "forecast", "instrument", "system"]
-Severity = Literal["advice", "warning", "alarm", "emergency"]
+type AlarmKind = Literal["structural", "forecast", "instrument", "system"]
+type Severity = Literal["advice", "warning", "alarm", "emergency"]
 
-KINDS: tuple[AlarmKind, ...] = get_args(AlarmKind)
-SEVERITY_RANK: dict[Severity, int] = {name: i for i, name in enumerate(get_args(Severity))}
+KINDS: tuple[AlarmKind, ...] = get_args(AlarmKind.__value__)
+SEVERITY_RANK: dict[Severity, int] = {
+    name: i for i, name in enumerate(get_args(Severity.__value__))
+}
 
 # In a journal entry's values: how many of the alarm's events its author had seen.
 EVENTS_SEEN = "events_seen"

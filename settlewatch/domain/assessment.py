@@ -4,9 +4,9 @@ from typing import Literal
 
 from msgspec import Struct
 
-Trigger = Literal["green", "amber", "red", "unknown"]
-DataState = Literal["good", "degraded", "unknown"]
-Language = Literal["en", "zh"]
+type Trigger = Literal["green", "amber", "red", "unknown"]
+type DataState = Literal["good", "degraded", "unknown"]
+type Language = Literal["en", "zh"]
 
 TRIGGER_RANK: dict[Trigger, int] = {"unknown": 0, "green": 0, "amber": 1, "red": 2}
 ROUNDING = 5e-4  # of a limit: a value that was rounded in a file is neither above nor below it

@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-Action = Literal[
+type Action = Literal[
     # On an alarm.
     "ack",
     "shelve",

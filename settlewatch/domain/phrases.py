@@ -6,7 +6,7 @@ from math import copysign
 from settlewatch.domain.assessment import ROUNDING, TRIGGER_RANK, Finding, InstrumentFault, Language
 from settlewatch.domain.outlook import Derived
 
-Phrases = dict[str, tuple[str, str]]
+type Phrases = dict[str, tuple[str, str]]
 
 _CRITERIA: Phrases = {
     "total_tilt": ("total tilt", "整体倾斜"),

@@ -21,7 +21,7 @@ class Series:
 
 
 # Keyed by (point, channel).
-Record = dict[tuple[str, str], Series]
+type Record = dict[tuple[str, str], Series]
 
 
 def sweeps_of(structure: str, record: Record) -> Iterator[Sweep]:

@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-PointKind = Literal["level", "tilt", "settlement", "crack"]
+type PointKind = Literal["level", "tilt", "settlement", "crack"]
 
 TEMPERATURE = "temperature_c"
 CHANNELS: dict[PointKind, tuple[str, ...]] = {
@@ -15,7 +15,7 @@ CHANNELS: dict[PointKind, tuple[str, ...]] = {
 }
 
 # A finite value, or in its place a quality code such as "timeout": [a-z0-9_-], at most 40 long.
-Reading = float | str
+type Reading = float | str
 OK = "ok"
 
 

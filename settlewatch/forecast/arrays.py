@@ -3,6 +3,6 @@
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-Floats32 = NDArray[np.float32]
-Indices = NDArray[np.intp]
+type Floats = NDArray[np.float64]
+type Floats32 = NDArray[np.float32]
+type Indices = NDArray[np.intp]

@@ -9,7 +9,7 @@ from settlewatch.forecast.arrays import Floats, Indices
 from settlewatch.forecast.history import History
 from settlewatch.forecast.prediction import Forecast
 
-Forecaster = Callable[[History, Floats], Forecast]
+type Forecaster = Callable[[History, Floats], Forecast]
 
 LEAST_READINGS = 6
 _USUAL_DAYS = (1, 3, 7, 30, 90, 365)

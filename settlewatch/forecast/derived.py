@@ -16,7 +16,7 @@ from settlewatch.forecast.shares import courses, limits_on, shares
 from settlewatch.forecast.situation import GRADES, TRIGGERS, Places, Situation, Span
 from settlewatch.forecast.trend import SHARE_OF_THE_WAY, Trend, steady_rise
 
-Key = tuple[str, str]  # point and quantity
+type Key = tuple[str, str]  # point and quantity
 
 _SPANS: tuple[Span, ...] = ("size", "slow", "months")
 _LEVELS = len(GRADES) + len(TRIGGERS)

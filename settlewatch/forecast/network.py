@@ -13,8 +13,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-Cell = Literal["lstm", "rnn"]
-Optimiser = Literal["adam", "adagrad"]
+type Cell = Literal["lstm", "rnn"]
+type Optimiser = Literal["adam", "adagrad"]
 
 # Adagrad's steps shrink by themselves, so it starts higher.
 _OPTIMISERS: dict[str, tuple[Callable[..., torch.optim.Optimizer], float]] = {

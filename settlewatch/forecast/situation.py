@@ -19,7 +19,7 @@ AHEAD_DAYS = 365
 
 # What a criterion takes from a quantity: its size, or its change over a day, over each day of a
 # run, over the slow period, or in each of two months.
-Span = Literal["size", "day", "run", "slow", "months"]
+type Span = Literal["size", "day", "run", "slow", "months"]
 
 
 @dataclass(frozen=True)

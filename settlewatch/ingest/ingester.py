@@ -25,7 +25,7 @@ _GATHER_S = 0.02  # a write costs much the same for one message as for hundreds
 _POLL_S = 0.1
 
 # What `run` calls several times a second, and what it calls every few seconds.
-Duties = tuple[list[Callable[[], None]], Callable[[], None]]
+type Duties = tuple[list[Callable[[], None]], Callable[[], None]]
 
 
 class Ingester:

@@ -14,7 +14,7 @@ from settlewatch.ingest.spool_file import SpoolFile
 from settlewatch.ingest.wire import Receipt, encode_message
 from settlewatch.store.base import Refusal, Store
 
-Sifted = tuple[str, MessageId, list[Sweep], list[Rejection]]  # the first is the sender
+type Sifted = tuple[str, MessageId, list[Sweep], list[Rejection]]  # the first is the sender
 
 
 class Intake:

@@ -35,8 +35,8 @@ CREATE TRIGGER IF NOT EXISTS {table}_out AFTER DELETE ON {table}
 )
 _AMONG = "seq IN (SELECT value FROM json_each(?))"
 
-Pending = tuple[int, bytes]  # time_ms, and the sweep as it is sent
-Held = tuple[str, int, bytes]  # boot id, monotonic_ms, and the sweep
+type Pending = tuple[int, bytes]  # time_ms, and the sweep as it is sent
+type Held = tuple[str, int, bytes]  # boot id, monotonic_ms, and the sweep
 
 
 def outbox_file(data_dir: Path) -> SqliteFile:

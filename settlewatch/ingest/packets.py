@@ -16,7 +16,7 @@ CUT_SHORT = b"\n[cut short]"
 _KEPT_BYTES = 1 << 18
 _READ_BYTES = 1 << 20
 
-Message = tuple[bytes, bytes]  # topic, payload
+type Message = tuple[bytes, bytes]  # topic, payload
 
 
 class Splitter:
@@ -75,8 +75,8 @@ def _number(data: bytes, at: int) -> tuple[int, int]:
     return 0, at + 1
 
 
-Acknowledge = Callable[[], object]
-Receiver = Callable[[list[Message], Acknowledge], None]
+type Acknowledge = Callable[[], object]
+type Receiver = Callable[[list[Message], Acknowledge], None]
 
 
 class BulkClient(Client):

@@ -27,7 +27,7 @@ _FILE_BYTES = 4 << 30
 _HANDSHAKE_S = 20
 _WOULD_BLOCK = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
 
-Tls = tuple[str, str | None, str | None, str | None]  # host, ca_file, cert_file, key_file
+type Tls = tuple[str, str | None, str | None, str | None]  # host, ca_file, cert_file, key_file
 
 
 @contextmanager

@@ -21,7 +21,7 @@ CREATE INDEX IF NOT EXISTS rejected_by_kind ON rejected (kind);
 """
 _SIZE = "length(payload) + length(sender) + length(reason) + 50"
 
-NewRejection = tuple[str, str, str, bytes]  # sender, kind, reason, payload
+type NewRejection = tuple[str, str, str, bytes]  # sender, kind, reason, payload
 
 
 class Rejected(Struct):

@@ -23,8 +23,8 @@ MAX_AHEAD_MS = HOUR_MS
 MISSING = "missing"  # the quality code for null
 CLOCK = "clock"  # a gateway puts a code here when it could not verify the time
 
-Kind = Literal["malformed", "oversized", "unknown", "forbidden", "time", "refused"]
-MessageId = str | int | None
+type Kind = Literal["malformed", "oversized", "unknown", "forbidden", "time", "refused"]
+type MessageId = str | int | None
 
 
 class Rejection(Struct, gc=False):
@@ -142,7 +142,7 @@ def _all_known_numbers(points: dict[str, Any], known: dict[str, frozenset[str]])
     try:
         sum(chain.from_iterable(map(dict.values, points.values())))
         return all(
-            map(frozenset.issuperset, map(known.__getitem__, points), points.values(), strict=False)
+            map(frozenset.issuperset, map(known.__getitem__, points), points.values(), strict=True)
         )
     except TypeError, KeyError:
         return False

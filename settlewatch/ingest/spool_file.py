@@ -5,15 +5,13 @@ import threading
 from collections.abc import Callable
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import TypeVar
 
 from settlewatch.domain.health import Health
 from settlewatch.domain.times import now_ms
 from settlewatch.ingest.faults import Fault
 from settlewatch.store.sqlite_file import SqliteFile
 
-T = TypeVar("T")
-Job = Callable[[sqlite3.Connection], T]
+type Job[T] = Callable[[sqlite3.Connection], T]
 DAMAGE_HOLD_S = 3600  # long enough for the alarm to reach people
 
 COUNTERS = "CREATE TABLE IF NOT EXISTS counter (name TEXT PRIMARY KEY, value INTEGER NOT NULL);"

@@ -5,6 +5,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+lazy from matplotlib import rc_context
+lazy from matplotlib.figure import Figure
+lazy from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
+
 from settlewatch.domain.errors import InputError
 from settlewatch.offline.saved import check_writable
 
@@ -30,9 +34,6 @@ def check_picture(path: Path | None) -> None:
 @contextmanager
 def picture(path: Path, width_in: float, height_in: float) -> Iterator[Any]:
     """A figure that is saved when the block ends."""
-    from matplotlib import rc_context
-    from matplotlib.figure import Figure
-
     check_picture(path)
     with rc_context(_STYLE):
         figure = Figure(figsize=(width_in, height_in), layout="constrained")
@@ -42,8 +43,6 @@ def picture(path: Path, width_in: float, height_in: float) -> Iterator[Any]:
 
 def plain_log_ticks(axis: Any) -> None:
     """Label a logarithmic axis 0.2, 0.5, 1 and so on, rather than in powers of ten."""
-    from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
-
     axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     axis.set_major_formatter(StrMethodFormatter("{x:g}"))
     axis.set_minor_formatter(NullFormatter())

@@ -1,7 +1,7 @@
 """Models on disk: versioned JSON that holds only numbers and text, so loading runs no code."""
 
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -10,8 +10,6 @@ from settlewatch.domain.errors import InputError
 
 FORMAT = 1
 MAX_BYTES = 500_000_000
-
-Model = TypeVar("Model")
 
 
 class _Envelope(msgspec.Struct):

@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 
 from settlewatch.domain.errors import InputError
 
-Floats = NDArray[np.float64]
-Ints = NDArray[np.intp]
+type Floats = NDArray[np.float64]
+type Ints = NDArray[np.intp]
 
 
 class RowError(InputError):

@@ -17,7 +17,7 @@ from settlewatch.store.open import open_store
 
 log = logging.getLogger(__name__)
 
-Job = GradeJob | ForecastJob
+type Job = GradeJob | ForecastJob
 
 _ROWS_PER_WRITE = 5000
 _stores: dict[object, Store] = {}

@@ -22,7 +22,7 @@ class Difference:
         return event
 
 
-Incident = list[AlarmEvent]
+type Incident = list[AlarmEvent]
 
 
 def compare(events: Sequence[AlarmEvent], others: Sequence[AlarmEvent]) -> list[Difference]:

@@ -12,9 +12,11 @@ from settlewatch.domain.journal import Entry
 from settlewatch.domain.outlook import Outlook, TimeToLimit
 from settlewatch.domain.sweeps import Sweep
 from settlewatch.domain.times import to_datetime
+lazy from settlewatch.forecast.outlook import outlooks
+lazy from settlewatch.service.situation import latest, situation_of
 
 # An assessment, with the sweep or entry that led to it; None where only time passed.
-Moment = tuple[Sweep | Entry | None, Assessment]
+type Moment = tuple[Sweep | Entry | None, Assessment]
 
 
 class Timeline:
@@ -54,7 +56,7 @@ class Timeline:
             yield None, self.assessor.at(due_ms)
 
 
-ForecastKey = tuple[int, int | None, str]
+type ForecastKey = tuple[int, int | None, str]
 
 
 def forecast_key(
@@ -70,9 +72,6 @@ def forecast_key(
 
 
 def outlooks_of(assessor: Assessor) -> tuple[Outlook, ...]:
-    from settlewatch.forecast.outlook import outlooks
-    from settlewatch.service.situation import latest, situation_of
-
     return outlooks(assessor.tracks(), situation_of(assessor, latest(assessor)))
 
 

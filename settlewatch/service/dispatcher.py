@@ -22,7 +22,7 @@ from settlewatch.store.base import Store
 
 log = logging.getLogger(__name__)
 
-Announce = Callable[[str, list[AlarmEvent], Sequence[Alarm], int], None]
+type Announce = Callable[[str, list[AlarmEvent], Sequence[Alarm], int], None]
 
 _GRADES_PER_BATCH = 25
 _FORECASTS_PER_BATCH = 5
@@ -44,7 +44,7 @@ class _Trouble:
 
 
 # A building and whether the work is its forecast: one of each may run at a time.
-_Key = tuple[str, bool]
+type _Key = tuple[str, bool]
 _Queue = OrderedDict[str, Building]
 
 

@@ -9,7 +9,7 @@ from settlewatch.domain.alarms import Alarm, AlarmEvent
 from settlewatch.domain.status import Status
 from settlewatch.domain.times import iso
 
-Document = dict[str, Any]
+type Document = dict[str, Any]
 
 
 def event_document(site: Site, event: AlarmEvent) -> Document:

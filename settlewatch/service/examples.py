@@ -24,7 +24,7 @@ from settlewatch.simulation.population import draw_member
 PRETRAINING, REHEARSAL, CHECKING, SCORING = 0, 1_000_000, 2_000_000, 3_000_000
 SIMULATED_EVERY_DAYS = 2  # successive days are nearly alike
 
-Watcher = Callable[[Assessor], None]
+type Watcher = Callable[[Assessor], None]
 
 
 def examples_of(

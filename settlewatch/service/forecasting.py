@@ -14,6 +14,8 @@ from settlewatch.service.core import outlooks_of
 from settlewatch.service.progress import Checkpoint, Forecasts
 from settlewatch.service.rows import outlook_rows
 from settlewatch.store.base import Row, Store
+lazy from settlewatch.forecast.scoring import track_record
+lazy from settlewatch.service.grade_ahead import grade_outlooks
 
 _SCORED_MS = 90 * DAY_MS
 
@@ -28,9 +30,6 @@ class ForecastJob(Struct, frozen=True):
 def forecast(
     site: Site, store: Store, job: ForecastJob, write: Callable[[Sequence[Row]], None] | None
 ) -> Forecasts:
-    from settlewatch.forecast.scoring import track_record
-    from settlewatch.service.grade_ahead import grade_outlooks
-
     time_ms = job.head.time_ms
     assessor = Assessor(job.structure, site.zone, job.head.assessor)
     outlooks = outlooks_of(assessor)

@@ -20,10 +20,11 @@ from settlewatch.domain.errors import InputError
 from settlewatch.domain.health import Health
 from settlewatch.domain.sweeps import Sweep
 from settlewatch.ingest.outbox import Outbox
+lazy from settlewatch.ingest.uplink import Uplink
 
 log = logging.getLogger(__name__)
 
-Part = Callable[[threading.Event], None]
+type Part = Callable[[threading.Event], None]
 _MOST_WAITING = 10_000  # sweeps; beyond this, the pollers wait for the disk
 _SLICE_S = 0.5
 
@@ -39,8 +40,6 @@ def gateway_parts(site: Site, health: Health) -> Iterator[dict[str, Part]]:
         recorder = Recorder(site, outbox, health)
         parts: dict[str, Part] = {"recorder": recorder.run}
         if site.mqtt:
-            from settlewatch.ingest.uplink import Uplink
-
             uplink = Uplink(site, outbox, health)
             parts["uplink"], recorder.online = uplink.run, lambda: uplink.connected
         listeners: Listeners = {}

@@ -20,7 +20,7 @@ from settlewatch.service.situation import latest, situation_of
 _JUDGED_DAYS = (1, 2, 3, 7, 13, 19, 25, 30)
 _DIGITS = 4
 
-Paths = dict[tuple[str, str], tuple[Sequence[int], Sequence[float]]]  # times in ms, and values
+type Paths = dict[tuple[str, str], tuple[Sequence[int], Sequence[float]]]  # times in ms, and values
 
 
 def grade_outlooks(

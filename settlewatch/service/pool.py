@@ -7,12 +7,12 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor
 from multiprocessing.connection import wait
-from typing import Any, TypeVar
+from typing import Any
+
+lazy from distributed import Client
 
 from settlewatch.config.site import Workers
 from settlewatch.domain.errors import require_extra
-
-T = TypeVar("T")
 
 _BUILDINGS_PER_PROCESS = 50
 
@@ -78,8 +78,6 @@ class Pool:
 
     def _open(self) -> Executor:
         if self._executor is None and self._cluster:
-            from distributed import Client
-
             self._client = Client(self._cluster, timeout=10, set_as_default=False)
             self._slots = max(sum(self._client.nthreads().values()), 2)
             self._executor = self._client.get_executor(pure=False)

@@ -7,7 +7,6 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -16,10 +15,19 @@ from settlewatch.config.web import Web
 from settlewatch.domain.errors import InputError, SettlewatchError
 from settlewatch.domain.health import Health
 from settlewatch.service.supervisor import Crew, Run, supervise
-
-if TYPE_CHECKING:
-    from settlewatch.service.pool import Pool
-    from settlewatch.store.base import Store
+lazy from settlewatch.alerts.delivery import Delivery, check_channels
+lazy from settlewatch.ingest.ingester import Ingester
+lazy from settlewatch.service.actions import act_on_alarm
+lazy from settlewatch.service.features import extras_off
+lazy from settlewatch.service.gateway import gateway_parts
+lazy from settlewatch.service.last_resort import LastResort
+lazy from settlewatch.service.ledger import Ledger, ledger_path
+lazy from settlewatch.service.pool import Pool
+lazy from settlewatch.service.trainer import train_on_schedule
+lazy from settlewatch.service.workers import Workers, claim_data_dir
+lazy from settlewatch.store.base import Store
+lazy from settlewatch.store.open import open_store
+lazy from settlewatch.views.web.server import WebServer
 
 log = logging.getLogger(__name__)
 
@@ -57,9 +65,6 @@ class Service:
 
     def add_training(self, paths: Sequence[Path]) -> None:
         """`paths` are the sites' files, which the training process reads for itself."""
-        from settlewatch.service.features import extras_off
-        from settlewatch.service.trainer import train_on_schedule
-
         if not extras_off():
             for site, path, crew in zip(self._sites, paths, self._crews, strict=True):
                 crew.parts["training"] = partial(train_on_schedule, site, path, crew.health)
@@ -68,8 +73,6 @@ class Service:
         supervise(self._crews, stop)
 
     def _open_pool(self, sites: Sequence[Site]) -> Pool:
-        from settlewatch.service.pool import Pool
-
         pool = Pool(sites[0].workers, sum(len(site.structures) for site in sites))
         self._stack.callback(pool.reset)
         return pool
@@ -82,31 +85,20 @@ class Service:
         )
         parts: dict[str, Run] = {}
         if set(roles) != {"gateway"}:
-            from settlewatch.store.open import open_store
-
             store = self._stack.enter_context(closing(open_store(site)))
             if "web" in roles:
                 site, parts["web"] = self._web(site, store, health)
             if self._pool:
                 parts |= self._workers(site, store, health, self._pool)
             if "ingest" in roles:
-                from settlewatch.ingest.ingester import Ingester
-
                 parts["ingest"] = Ingester(site, store, health).run
         if "gateway" in roles:
-            from settlewatch.service.gateway import gateway_parts
-
             parts |= self._stack.enter_context(gateway_parts(site, health))
         if not parts:
             raise InputError(f"Site {site.id!r} has nothing to poll. Add a [[bus]] and devices.")
         return Crew(site.data_dir, health, parts)
 
     def _workers(self, site: Site, store: Store, health: Health, pool: Pool) -> dict[str, Run]:
-        from settlewatch.alerts.delivery import Delivery, check_channels
-        from settlewatch.service.last_resort import LastResort
-        from settlewatch.service.ledger import Ledger, ledger_path
-        from settlewatch.service.workers import Workers, claim_data_dir
-
         check_channels(site)
         self._stack.enter_context(claim_data_dir(site))
         Ledger(site).close()
@@ -119,9 +111,6 @@ class Service:
 
     def _web(self, site: Site, store: Store, health: Health) -> tuple[Site, Run]:
         """Also gives the site with the page's real address, for links in messages."""
-        from settlewatch.service.actions import act_on_alarm
-        from settlewatch.views.web.server import WebServer
-
         try:
             server = WebServer(site, store, health, act=act_on_alarm)
         except SettlewatchError:

@@ -22,7 +22,7 @@ _TRIGGER_LEVEL = {"unknown": -1.0, "green": 0.0, "amber": 1.0, "red": 2.0}
 _DATA_LEVEL = {"good": 0.0, "degraded": 1.0, "unknown": 2.0}
 _DAY_SAMPLES = 96
 
-Fields = dict[str, float | str]
+type Fields = dict[str, float | str]
 
 
 class Spread(Struct, array_like=True):

@@ -19,7 +19,7 @@ from settlewatch.domain.sweeps import CHANNELS, TEMPERATURE, Sweep
 from settlewatch.domain.times import Duration, now_ms
 from settlewatch.simulation.building import paper_structure
 
-Source = Callable[[int], Sweep]
+type Source = Callable[[int], Sweep]
 
 _BUS_ID = "rs485"
 _IMAGE_BYTES = 32

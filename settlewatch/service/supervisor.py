@@ -15,7 +15,7 @@ from settlewatch.service.health_files import remove_report, write_report
 
 log = logging.getLogger(__name__)
 
-Run = Callable[[threading.Event], None]
+type Run = Callable[[threading.Event], None]
 
 _LONGEST_RESTART_S = 30.0
 _STEADY_S = 60.0

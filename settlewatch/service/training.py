@@ -5,6 +5,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from settlewatch.config.site import Site
+lazy from settlewatch.forecast.grade.weights import UnusableWeights, decode
 
 log = logging.getLogger(__name__)
 
@@ -28,8 +29,6 @@ def site_weights(site: Site) -> bytes | None:
 
 @lru_cache(maxsize=1)
 def _usable(data: bytes, path: Path) -> bool:
-    from settlewatch.forecast.grade.weights import UnusableWeights, decode
-
     try:
         decode(data, str(path))
     except UnusableWeights as error:

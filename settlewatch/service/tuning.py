@@ -31,9 +31,11 @@ from settlewatch.service.examples import (
 from settlewatch.service.training import weights_path
 from settlewatch.service.windows import windows
 from settlewatch.store.base import Store
+lazy from settlewatch.forecast.grade import fitting
+lazy from settlewatch.forecast.grade.fitting import fine_tune
 
-Optimiser = Literal["adam", "adagrad"]
-Progress = Callable[[str], None]
+type Optimiser = Literal["adam", "adagrad"]
+type Progress = Callable[[str], None]
 
 LEAST_HISTORY_DAYS = 75
 
@@ -55,8 +57,6 @@ class Decision:
 
 def pretrain(path: Path, buildings: int, optimiser: Optimiser, progress: Progress) -> int:
     """Write new weights to `path`; return how many days they learnt from."""
-    from settlewatch.forecast.grade import fitting
-
     examples = population(PRETRAINING, buildings, progress)
     weights = fitting.pretrain(
         fitting.build(examples),
@@ -105,8 +105,6 @@ def tune(
             f"There are {counts[0]} and {counts[1]}."
         )
         return Decision("too-little-history", reason, own_path)
-
-    from settlewatch.forecast.grade.fitting import fine_tune
 
     shipped = stored.shipped()
     new = fine_tune(shipped, early, population(REHEARSAL, simulated // 2, progress), optimiser)

@@ -28,6 +28,7 @@ from settlewatch.service.rows import SITE
 from settlewatch.service.schedule import Schedule
 from settlewatch.service.system import judge_system, latest_reports, stored_reports, system_machine
 from settlewatch.store.base import Row, Store, StoreError
+lazy from settlewatch.views.reports.schedule import write_due_reports
 
 log = logging.getLogger(__name__)
 
@@ -185,8 +186,6 @@ class Workers:
 
     def _write_reports(self) -> None:
         """A report that fails has its own alarm, and never stops the grading."""
-        from settlewatch.views.reports.schedule import write_due_reports
-
         if self._patient:
             return
         try:

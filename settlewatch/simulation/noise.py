@@ -5,7 +5,7 @@ import zlib
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+type Floats = NDArray[np.float64]
 
 
 class Noise:

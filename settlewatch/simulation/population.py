@@ -6,7 +6,6 @@ model learns of rising grades only from buildings whose grade rises.
 
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from typing import TypeVar
 
 import numpy as np
 from msgspec import structs
@@ -18,8 +17,6 @@ from settlewatch.domain.sweeps import PointKind
 from settlewatch.domain.times import DAY_MS, HOUR_MS, to_datetime
 from settlewatch.simulation.scenarios import Climate, Fault, Movement, Scenario
 from settlewatch.simulation.world import Times, World
-
-T = TypeVar("T")
 
 _FIRST_DAY = 20_000  # since 1970
 _CONSTRUCTIONS: dict[Construction, float] = {"masonry": 6, "frame": 2, "infill": 1, "flexible": 1}

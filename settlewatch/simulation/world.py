@@ -10,7 +10,7 @@ from settlewatch.domain.times import DAY_MS, HOUR_MS
 from settlewatch.simulation.noise import Floats, Noise
 from settlewatch.simulation.scenarios import Fault, Movement, Scenario
 
-Times = NDArray[np.int64]
+type Times = NDArray[np.int64]
 
 _WARMEST_DAY_OF_YEAR = 200
 _WARMEST_UTC_HOUR = 7  # mid-afternoon in eastern China

@@ -1,16 +1,14 @@
 """The interface that both stores give. Methods are thread-safe; ranges are [start, end)."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 from msgspec import Struct
 
 from settlewatch.domain.errors import SettlewatchError
 from settlewatch.domain.journal import Entry
 from settlewatch.domain.sweeps import Sweep
-
-if TYPE_CHECKING:  # it loads numpy, which commands that only print help do without
-    from settlewatch.domain.record import Record
+lazy from settlewatch.domain.record import Record
 
 # The times that InfluxDB can hold, from 1678 to 2261.
 FIRST_MS, END_MS = -9_200_000_000_000, 9_200_000_000_000

@@ -22,7 +22,7 @@ MAX_RETRY_AFTER_S = 300
 PATIENCE_S = 60  # with 500s, before the lines are suspected
 MAX_HALVINGS = 200  # after these a refused part is given up whole, lest it hold up good data
 TIMELESS_MS = 4_102_444_800_000  # 2100, out of reach of retention
-Precision = Literal["ms", "ns"]  # the versions disagree on how to spell microseconds
+type Precision = Literal["ms", "ns"]  # the versions disagree on how to spell microseconds
 
 
 class Reply(NamedTuple):

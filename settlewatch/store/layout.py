@@ -13,8 +13,8 @@ from settlewatch.domain.sweeps import Reading, Sweep
 NOT_FINITE = "not-finite"
 
 # The points, and the channels of each.
-Layout = tuple[tuple[str, ...], tuple[tuple[str, ...], ...]]
-Piece = tuple[NDArray[np.int64], NDArray[np.float64]]
+type Layout = tuple[tuple[str, ...], tuple[tuple[str, ...], ...]]
+type Piece = tuple[NDArray[np.int64], NDArray[np.float64]]
 
 
 def flatten(sweep: Sweep) -> tuple[Layout, list[Reading]]:

@@ -59,7 +59,7 @@ class SqliteStore:
     def write_records(self, records: Mapping[str, Record]) -> None:
         self._insert(
             chain.from_iterable(
-                map(sqlite_sweeps.pack_record, records, records.values(), strict=False)
+                map(sqlite_sweeps.pack_record, records, records.values(), strict=True)
             )
         )
 

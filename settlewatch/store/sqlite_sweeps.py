@@ -23,7 +23,7 @@ CREATE TABLE IF NOT EXISTS sweep (
     arrival INTEGER PRIMARY KEY, structure TEXT NOT NULL, time_ms INTEGER NOT NULL,
     layout INTEGER NOT NULL, numbers BLOB NOT NULL, codes BLOB, UNIQUE (structure, time_ms));
 """
-Key = tuple[str, str]
+type Key = tuple[str, str]
 
 
 class Keys(NamedTuple):

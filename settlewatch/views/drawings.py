@@ -18,7 +18,7 @@ _PLAN_MARGIN = 62
 _PROFILE_TOP, _PROFILE_HEIGHT = 44, 80
 _LEAST_PROFILE_MM = 5.0  # so that noise on a still wall is not drawn as a deep sag
 
-Xy = tuple[float, float]
+type Xy = tuple[float, float]
 
 
 class Mark(Struct, kw_only=True):

@@ -36,7 +36,9 @@ MAX_RAW_MS = 92 * DAY_MS
 
 # Point -> quantity -> the day's median, lowest and highest.
 _SPREADS = msgspec.json.Decoder(dict[str, dict[str, tuple[float, float, float]]])
-_Samples = dict[tuple[str, str], list[float | str]]  # (point, quantity) -> its rows, end to end
+type _Samples = dict[
+    tuple[str, str], list[float | str]
+]  # (point, quantity) -> its rows, end to end
 
 
 class LimitLine(Struct, frozen=True, kw_only=True):

@@ -5,8 +5,8 @@ from msgspec import Struct
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-Times = NDArray[np.int64]
-Values = NDArray[np.float64]
+type Times = NDArray[np.int64]
+type Values = NDArray[np.float64]
 
 _INTERVALS_IN_A_GAP = 5
 _STEPS_BESIDE = 5

@@ -6,8 +6,8 @@ from msgspec import structs
 
 from settlewatch.domain.assessment import Assessment, Finding, Trigger
 
-Level = Literal["critical", "danger", "warning", "unknown", "normal"]
-LEVELS: tuple[Level, ...] = get_args(Level)
+type Level = Literal["critical", "danger", "warning", "unknown", "normal"]
+LEVELS: tuple[Level, ...] = get_args(Level.__value__)
 
 
 def level_of(grade: int | None, trigger: Trigger, governing: Finding | None = None) -> Level:

@@ -10,7 +10,7 @@ from settlewatch.forecast.arrays import Floats32
 from settlewatch.forecast.grade.needs import HORIZONS_DAYS
 from settlewatch.forecast.situation import GRADES
 
-Whole = NDArray[np.int64]
+type Whole = NDArray[np.int64]
 UNKNOWN = 0
 
 

@@ -31,7 +31,7 @@ _TUNING_RATES = {"adam": 5e-4, "adagrad": 3e-3}
 _TUNING_SHARE = 0.4  # of the way to the tuned weights: much of the gain, little of the forgetting
 
 
-Rows = list[Tensor]  # sequence, summary, target, weight
+type Rows = list[Tensor]  # sequence, summary, target, weight
 
 
 def build(examples: Examples, cell: Cell = "lstm", attention: bool = True) -> AttentionLstm:

@@ -11,7 +11,7 @@ from settlewatch.forecast.grade.inputs import inputs_of
 from settlewatch.forecast.recurrent import run_network
 from settlewatch.forecast.situation import GRADES, Situation
 
-Weights = Mapping[str, Floats32]
+type Weights = Mapping[str, Floats32]
 
 _DAYS_AT_ONCE = 256
 

@@ -19,7 +19,7 @@ from settlewatch.ingest.files.stamps import (
 from settlewatch.ingest.files.words import quoted
 
 NO_TIME = np.iinfo(np.int64).min
-Readings = dict[DateOrder, NDArray[np.int64]]
+type Readings = dict[DateOrder, NDArray[np.int64]]
 
 _FIRST_YEAR, _LAST_YEAR = 1900, 2199
 _MONTH_STARTS = (

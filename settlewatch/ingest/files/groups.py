@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-Codes = NDArray[np.intp]
+type Codes = NDArray[np.intp]
 
 
 def refine(group: Codes, codes: Codes) -> Codes:

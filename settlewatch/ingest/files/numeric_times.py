@@ -16,7 +16,7 @@ from settlewatch.ingest.files.kinds import NUMBER
 from settlewatch.ingest.files.units import duration_ms, split_unit
 from settlewatch.ingest.files.words import listed, plain, quoted
 
-Floats = NDArray[np.float64]
+type Floats = NDArray[np.float64]
 
 _SERIAL_1970 = 25569
 _SERIALS = (20_000, 73_050)  # 1954 to 2099

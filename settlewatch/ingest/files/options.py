@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import date, tzinfo
 from typing import Literal
 
-DateOrder = Literal["day", "month", "year"]  # the field that comes first
+type DateOrder = Literal["day", "month", "year"]  # the field that comes first
 
 
 @dataclass(frozen=True, kw_only=True)

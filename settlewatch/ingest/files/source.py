@@ -6,16 +6,13 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING
+lazy from _csv import Reader
 
 import charset_normalizer
 
 from settlewatch.domain.errors import InputError
 from settlewatch.ingest.files.numbers import split_number
 from settlewatch.ingest.files.stamps import shape_of
-
-if TYPE_CHECKING:
-    from _csv import Reader
 
 MAX_FILE_BYTES = 512 << 20
 MAX_COLUMNS = 5000

@@ -4,12 +4,9 @@ import math
 import re
 import unicodedata
 from collections.abc import Mapping
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-
-T = TypeVar("T")
 
 
 def _spellings[T](table: dict[str, T]) -> dict[str, T]:

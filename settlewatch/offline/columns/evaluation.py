@@ -14,7 +14,7 @@ from settlewatch.offline.columns.ratios import MODES, SHAPES, Columns
 from settlewatch.offline.folds import group_numbers, split
 from settlewatch.offline.tables import Floats, Ints
 
-Calls = tuple[Ints, Floats | None]
+type Calls = tuple[Ints, Floats | None]
 
 
 class Score(msgspec.Struct, frozen=True):

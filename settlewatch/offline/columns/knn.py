@@ -4,6 +4,9 @@ from itertools import combinations
 
 import msgspec
 import numpy as np
+lazy from imblearn.over_sampling import SMOTE
+lazy from imblearn.under_sampling import TomekLinks
+lazy from scipy.spatial import KDTree
 
 from settlewatch.domain.errors import require_extra
 from settlewatch.offline.columns.logistic import ranges_of
@@ -109,8 +112,6 @@ def _enn_kept(points: Floats, labels: Ints) -> float:
 
 def _fit_stage(values: Floats, labels: Ints, size: int, seed: int) -> Stage:
     require_extra("offline", "imblearn")
-    from imblearn.under_sampling import TomekLinks
-
     low, span = _scale(values)
     points, labels = _smote((values - low) / span, labels, size, seed)
     subset, kept = best_subset(points, labels)
@@ -124,8 +125,6 @@ def _fit_stage(values: Floats, labels: Ints, size: int, seed: int) -> Stage:
 
 def _smote(points: Floats, labels: Ints, size: int, seed: int) -> tuple[Floats, Ints]:
     require_extra("offline", "imblearn")
-    from imblearn.over_sampling import SMOTE
-
     counts = np.bincount(labels)
     wanted = {label: max(size, count) for label, count in enumerate(counts) if count > 1}
     if np.count_nonzero(counts) < 2 or not wanted:
@@ -136,8 +135,6 @@ def _smote(points: Floats, labels: Ints, size: int, seed: int) -> tuple[Floats, 
 
 
 def _nearest(points: Floats, queries: Floats, count: int) -> Ints:
-    from scipy.spatial import KDTree
-
     return KDTree(points).query(queries, range(1, min(count, len(points)) + 1))[1]
 
 

@@ -9,6 +9,7 @@ from typing import Literal
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
+lazy from sklearn.linear_model import LogisticRegression
 
 from settlewatch.offline.columns.ratios import NO_HOOPS_XI, SEVEN, Columns
 from settlewatch.offline.tables import Floats, Ints
@@ -152,8 +153,6 @@ def _fit_stages(terms: Floats, modes: Ints, weights: Floats) -> Stages:
 
 
 def _ridge_logistic(design: Floats, outcome: Floats, weights: Floats) -> Floats:
-    from sklearn.linear_model import LogisticRegression
-
     regression = LogisticRegression(C=1.0, fit_intercept=False, solver="newton-cholesky", tol=1e-8)
     return regression.fit(design, outcome, sample_weight=weights).coef_[0]
 

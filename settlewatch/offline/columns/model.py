@@ -22,7 +22,7 @@ from settlewatch.offline.columns.ratios import (
 from settlewatch.offline.folds import group_labels
 from settlewatch.offline.tables import Ints, RowError, match, texts
 
-Model = logistic.LogisticModel | knn.KnnModel
+type Model = logistic.LogisticModel | knn.KnnModel
 INSTALLED = Path(__file__).with_name("coefficients.json")
 MIN_PER_MODE = 3
 

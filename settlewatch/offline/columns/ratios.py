@@ -65,7 +65,7 @@ _MODE_NAMES = {
     **dict.fromkeys(("shear", "s", "剪切", "剪切破坏"), 2),
 }
 
-Values = dict[str, Floats]
+type Values = dict[str, Floats]
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ import numpy as np
 from settlewatch.offline.columns.ratios import Columns
 from settlewatch.offline.tables import Floats, Ints
 
-Rule = Callable[[Columns], Ints]
+type Rule = Callable[[Columns], Ints]
 
 
 def by_strength(columns: Columns) -> Ints:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import msgspec
 import numpy as np
+lazy from scipy.optimize import linear_sum_assignment
 
 from settlewatch.offline.period.modes import Mode, likeness
 from settlewatch.offline.tables import plain
@@ -83,8 +84,6 @@ def against_prediction(period_s: float, predicted_s: float, upper_s: float | Non
 
 def _pairs(modes: Sequence[Mode], earlier: Sequence[Mode]) -> dict[int, tuple[Mode, float | None]]:
     """For each earlier mode that is found again, its present self and the shapes' likeness."""
-    from scipy.optimize import linear_sum_assignment
-
     if not modes or not earlier:
         return {}
     shared = sorted({*map(plain, modes[0].shape)} & {*map(plain, earlier[0].shape)})

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import msgspec
 import numpy as np
+lazy from joblib import Parallel, cpu_count, delayed
+lazy from scipy.special import stdtr
 
 from settlewatch.domain.errors import require_extra
 from settlewatch.offline.folds import split
@@ -13,7 +15,7 @@ from settlewatch.offline.period.features import Buildings
 from settlewatch.offline.period.stack import Records, Settings, Stack, fit_stack
 from settlewatch.offline.tables import Floats, Ints, plain
 
-Progress = Callable[[int, int], None]
+type Progress = Callable[[int, int], None]
 
 
 class Errors(msgspec.Struct, frozen=True):
@@ -115,8 +117,6 @@ def importance(
 
 
 def _rise(name: str, before_s: Floats, after_s: Floats, records: Records) -> Importance:
-    from scipy.special import stdtr
-
     rise = 100 * (abs(after_s) - abs(before_s)).mean(axis=0) / records.period_s
     groups = np.unique(records.groups, return_inverse=True)[1]
     by_group, count = np.bincount(groups, rise - rise.mean()), groups.max() + 1
@@ -128,8 +128,6 @@ def _rise(name: str, before_s: Floats, after_s: Floats, records: Records) -> Imp
 
 def _fit_folds(records: Records, settings: Settings, folds: int, progress: Progress) -> list[_Fold]:
     require_extra("offline", "lightgbm", "xgboost")
-    from joblib import Parallel, cpu_count, delayed
-
     splits = split(records.groups, folds, settings.seed)
     # A further process costs seconds of imports, which a small table never repays.
     jobs = min(cpu_count(), len(splits)) if len(records.period_s) > 200 else 1

@@ -5,6 +5,8 @@ from typing import Any, Literal
 
 import msgspec
 import numpy as np
+lazy import lightgbm
+lazy import xgboost
 
 from settlewatch.domain.errors import require_extra
 from settlewatch.offline.tables import Floats, Ints
@@ -103,12 +105,8 @@ class Boosted(msgspec.Struct, frozen=True, tag="boosted"):
 def _booster(library: str, text: str) -> Any:
     require_extra("offline", library)
     if library == "lightgbm":
-        import lightgbm
-
         return lightgbm.Booster(model_str=text)
-    import xgboost
-
     return xgboost.Booster({"nthread": 1}, model_file=bytearray(text.encode()))
 
 
-Fitted = Linear | Network | Forest | Kernel | Boosted
+type Fitted = Linear | Network | Forest | Kernel | Boosted

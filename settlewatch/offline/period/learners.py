@@ -7,6 +7,14 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+lazy import lightgbm
+lazy import xgboost
+lazy from scipy.linalg import cho_factor, cho_solve, solve
+lazy from scipy.optimize import minimize
+lazy from sklearn.ensemble import ExtraTreesRegressor
+lazy from sklearn.exceptions import ConvergenceWarning
+lazy from sklearn.linear_model import RidgeCV
+lazy from sklearn.neural_network import MLPRegressor
 
 from settlewatch.offline.period.fitted import (
     Boosted,
@@ -57,8 +65,6 @@ def candidates(per_family: int, seed: int) -> Iterator[Candidate]:
 
 
 def ridge(matrix: Floats, target: Floats, weights: Floats) -> Linear:
-    from sklearn.linear_model import RidgeCV
-
     fitted = RidgeCV(np.logspace(-2, 3, 11)).fit(matrix, target, weights)
     return Linear(float(fitted.intercept_), fitted.coef_)
 
@@ -66,8 +72,6 @@ def ridge(matrix: Floats, target: Floats, weights: Floats) -> Linear:
 def _extra_trees(
     matrix: Floats, target: Floats, weights: Floats, *, leaf: int, share: float, seed: int
 ) -> Forest:
-    from sklearn.ensemble import ExtraTreesRegressor
-
     forest = ExtraTreesRegressor(
         100, min_samples_leaf=leaf + len(target) // 5000, max_features=share, random_state=seed
     )
@@ -81,9 +85,6 @@ def _extra_trees(
 
 def _gaussian_process(matrix: Floats, target: Floats, weights: Floats) -> Kernel:
     """Each feature has its own length scale, tuned on a sample of the rows."""
-    from scipy.linalg import solve
-    from scipy.optimize import minimize
-
     rows = np.random.default_rng(0).permutation(len(target))[:MAX_KERNEL_ROWS]
     few = rows[:MAX_TUNING_ROWS]
     start = np.log([*np.full(matrix.shape[1], 1 / np.sqrt(matrix.shape[1])), 0.3])
@@ -98,8 +99,6 @@ def _gaussian_process(matrix: Floats, target: Floats, weights: Floats) -> Kernel
 
 def _robust_kernel(matrix: Floats, target: Floats, weights: Floats) -> Kernel:
     """For scattered, measured periods: a rough kernel, refitted with outliers weighted down."""
-    from scipy.linalg import solve
-
     rows = np.random.default_rng(0).permutation(len(target))[:MAX_KERNEL_ROWS]
     scales = np.full(matrix.shape[1], 0.5 / np.sqrt(matrix.shape[1]))
     points, noise = matrix[rows] * scales, 0.25 / weights[rows]
@@ -113,8 +112,6 @@ def _robust_kernel(matrix: Floats, target: Floats, weights: Floats) -> Kernel:
 
 def _evidence(logs: Floats, matrix: Floats, target: Floats, prior: Floats) -> tuple[float, Floats]:
     """Minus the log-posterior of the scales and the noise, and its gradient."""
-    from scipy.linalg import cho_factor, cho_solve
-
     points, noise, count = matrix * np.exp(logs[:-1]), np.exp(logs[-1]), len(target)
     kernel, slope = matern(points, points)
     factor = cho_factor(kernel + noise * np.eye(count))
@@ -151,8 +148,6 @@ def _draw_lightgbm(random: np.random.Generator) -> dict[str, Any]:
 
 
 def _lightgbm(settings: dict[str, Any], matrix: Floats, target: Floats, weights: Floats) -> Boosted:
-    import lightgbm
-
     settings = settings | {"num_threads": 1, "verbose": -1}
     rows = lightgbm.Dataset(matrix, target, weight=weights)
     return Boosted(
@@ -172,8 +167,6 @@ def _draw_xgboost(random: np.random.Generator) -> dict[str, Any]:
 
 
 def _xgboost(settings: dict[str, Any], matrix: Floats, target: Floats, weights: Floats) -> Boosted:
-    import xgboost
-
     settings = settings | {"nthread": 1, "max_bin": 128}
     rows = xgboost.DMatrix(matrix, target, weight=weights, nthread=1)
     booster = xgboost.train(settings, rows, _rounds(len(target)))
@@ -193,9 +186,6 @@ def _draw_network(random: np.random.Generator) -> dict[str, Any]:
 
 def _network(settings: dict[str, Any], matrix: Floats, target: Floats, _: Floats) -> Network:
     """It stops early once a tenth of the rows, set aside, no longer improves."""
-    from sklearn.exceptions import ConvergenceWarning
-    from sklearn.neural_network import MLPRegressor
-
     network = MLPRegressor(
         **settings, max_iter=150, early_stopping=len(target) >= 50, n_iter_no_change=12
     )

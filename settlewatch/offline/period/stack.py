@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import msgspec
 import numpy as np
+lazy from threadpoolctl import threadpool_limits
 
 from settlewatch.domain.errors import require_extra
 from settlewatch.offline.folds import split
@@ -136,8 +137,6 @@ def _prepare(records: Records, settings: Settings) -> _Prepared:
 
 def fit_stack(records: Records, settings: Settings) -> Stack:
     require_extra("offline", "lightgbm", "xgboost")
-    from threadpoolctl import threadpool_limits
-
     with threadpool_limits(1):  # On matrices this small, threads only wait for each other.
         tried, errors, cut_short = _try_candidates(records, settings)
         whole = _prepare(records, settings)

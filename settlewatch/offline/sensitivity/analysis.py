@@ -12,7 +12,7 @@ from settlewatch.offline.sensitivity.estimators import METHODS, Estimate, saltel
 from settlewatch.offline.sensitivity.runs import Runs, read_runs, strongest_correlation
 from settlewatch.offline.tables import Floats
 
-Interval = tuple[float, float]
+type Interval = tuple[float, float]
 
 
 class Analysis(msgspec.Struct, frozen=True):

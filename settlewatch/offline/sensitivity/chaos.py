@@ -10,6 +10,8 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import qr, solve_triangular
+lazy from sklearn.exceptions import ConvergenceWarning
+lazy from sklearn.linear_model import lars_path
 
 from settlewatch.offline.tables import Floats, Ints
 
@@ -21,7 +23,7 @@ MAX_SEARCH_RUNS = 1536
 BELIEFS = ((0.3, 0.7), (0.3, 0.3), (0.9, 0.6))
 
 # For each input, its polynomials at each run.
-Basis = list[Floats]
+type Basis = list[Floats]
 
 
 @dataclass(frozen=True)
@@ -167,9 +169,6 @@ def _select(design: Floats, degrees: Ints, weights: Floats, output: Floats) -> E
 
 
 def _lars_order(design: Floats, weights: Floats, output: Floats, count: int) -> Ints:
-    from sklearn.exceptions import ConvergenceWarning
-    from sklearn.linear_model import lars_path
-
     centred = design - design.mean(axis=0)
     scaled = centred * (weights / weights.max() / np.maximum(centred.std(axis=0), 1e-3))
     # LARS stops at an absolute correlation, so a large scale lets it reach small terms.

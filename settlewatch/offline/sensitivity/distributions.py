@@ -10,8 +10,9 @@ from scipy.special import ndtr, ndtri
 
 from settlewatch.domain.errors import InputError
 from settlewatch.offline.tables import Floats, Ints, naming, plain
+lazy from settlewatch.ingest.files.table import read_table
 
-Family = Literal["uniform", "normal", "lognormal", "loguniform", "empirical"]
+type Family = Literal["uniform", "normal", "lognormal", "loguniform", "empirical"]
 _FITTED: tuple[Family, ...] = ("uniform", "normal", "lognormal", "loguniform")
 _KEYS = {
     **dict.fromkeys(("low", "lower", "min", "minimum"), "low"),
@@ -61,7 +62,7 @@ class Distribution(msgspec.Struct, frozen=True):
         return f"{self.family}, mean {mean:.4g}, sd {sd:.3g}"
 
 
-Inputs = dict[str, Distribution]
+type Inputs = dict[str, Distribution]
 
 
 def uniform(low: float, high: float) -> Distribution:
@@ -114,8 +115,6 @@ def _read_entries(path: Path) -> dict[str, Any]:
         if not isinstance(document, dict):
             raise InputError(f"{path}: expected a table for each input, under its name.")
         return document
-    from settlewatch.ingest.files.table import read_table
-
     table = read_table(path)
     rows = [(str(row.iloc[0]), row.iloc[1:].dropna().to_dict()) for _, row in table.iterrows()]
     if len(dict(rows)) < len(rows):

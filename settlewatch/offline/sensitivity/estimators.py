@@ -3,6 +3,10 @@
 from dataclasses import dataclass, field
 
 import numpy as np
+lazy from SALib.analyze import sobol
+lazy from scipy.special import stdtrit
+lazy from sklearn.ensemble import RandomForestRegressor
+lazy from sklearn.linear_model import Lars
 
 from settlewatch.domain.errors import InputError, require_extra
 from settlewatch.offline.folds import split
@@ -29,8 +33,6 @@ class Estimate:
 
 def by_chaos(runs: Runs, seed: int) -> Estimate:
     """Each fold repeats the whole search, so lucky choices of terms cannot hide the error."""
-    from scipy.special import stdtrit
-
     values, output = runs.finished()
     # Many runs leave little to chance, so fewer repeats will do.
     searches, folds = (3, 8) if len(output) <= 128 else (1, 6 if len(output) <= 512 else 4)
@@ -90,8 +92,6 @@ def _interactions(expansion: chaos.Expansion) -> dict[tuple[int, ...], float]:
 
 def by_lars(runs: Runs, seed: int) -> Estimate:
     """Each input's share of the variance in a linear fit, which is blind to interactions."""
-    from sklearn.linear_model import Lars
-
     values, output = runs.finished()
     values = (values - values.mean(axis=0)) / values.std(axis=0)
 
@@ -111,8 +111,6 @@ def by_forest(runs: Runs, seed: int) -> Estimate:
     """Totals from the out-of-bag error, which rises by twice an input's total variance when that
     input is shuffled; first-order indices from the forest's mean response to each input.
     """
-    from sklearn.ensemble import RandomForestRegressor
-
     random = np.random.default_rng(seed)
     values, output = runs.finished()
     values = ((values - values.mean(axis=0)) / values.std(axis=0)).astype(np.float32)
@@ -162,8 +160,6 @@ def saltelli_blocks(runs: Runs) -> Floats | None:
 def by_monte_carlo(runs: Runs, seed: int) -> Estimate:
     """The reference: it fits nothing, and needs thousands of runs."""
     require_extra("offline", "SALib")
-    from SALib.analyze import sobol
-
     blocks = saltelli_blocks(runs)
     if blocks is not None:
         blocks = blocks[np.isfinite(blocks).all(axis=1)]

@@ -19,7 +19,7 @@ from settlewatch.offline.tables import RowError, numbers
 
 JOURNAL_FORMAT = 1
 
-Values = dict[str, float]
+type Values = dict[str, float]
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import warnings
 
 import numpy as np
 import pandas as pd
+lazy from scipy.stats import qmc
 
 from settlewatch.domain.errors import InputError
 from settlewatch.offline.sensitivity.distributions import Inputs
@@ -17,8 +18,6 @@ def sample(inputs: Inputs, runs: int, *, seed: int = 0, saltelli: bool = False) 
 
     Saltelli's design, for the Monte Carlo reference, has `runs` blocks of (inputs + 2) rows.
     """
-    from scipy.stats import qmc
-
     width = len(inputs)
     if width > MAX_INPUTS or runs * (width + 2 if saltelli else 1) > MAX_RUNS:
         raise InputError(f"The limits are {MAX_INPUTS} inputs and {MAX_RUNS:,} runs.")

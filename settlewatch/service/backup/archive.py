@@ -7,7 +7,7 @@ from compression.zstd import ZstdError
 from contextlib import contextmanager
 from lzma import LZMAError
 from pathlib import Path
-from typing import Annotated, Self, TypeVar
+from typing import Annotated, Self
 from zipfile import BadZipFile, ZipFile
 
 import msgspec
@@ -29,8 +29,6 @@ STATE = "state.sqlite"
 SET_ASIDE = "rejected.sqlite"
 FOLDERS = ("reports", "weights")  # of data_dir, kept whole
 MAX_PART_BYTES = 1 << 30
-
-T = TypeVar("T")
 
 
 class Counts(Struct):

@@ -25,7 +25,7 @@ from settlewatch.service.transfer import count_readings, span_ms
 from settlewatch.service.workers import claim_data_dir
 from settlewatch.store.base import Row, Store, StoreError
 
-Choice = Literal["keep", "replace"]
+type Choice = Literal["keep", "replace"]
 
 _NOTHING = Series(np.empty(0, np.int64), np.empty(0))
 

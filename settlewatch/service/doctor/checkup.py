@@ -11,8 +11,10 @@ from settlewatch.service.doctor.broker import check_broker
 from settlewatch.service.doctor.findings import Finding
 from settlewatch.service.doctor.processes import check_processes
 from settlewatch.service.roles import unused_tables
+lazy from settlewatch.service.doctor.channels import check_channels
+lazy from settlewatch.service.doctor.database import check_database
 
-Check = Callable[[Site], Iterator[Finding]]
+type Check = Callable[[Site], Iterator[Finding]]
 
 
 def examine(site: Site, roles: Collection[str], wait_s: float) -> list[Finding]:
@@ -23,13 +25,9 @@ def examine(site: Site, roles: Collection[str], wait_s: float) -> list[Finding]:
     if "mqtt" not in unused:
         checks["broker"] = partial(check_broker, wait_s=wait_s)
     if "influxdb" not in unused:  # imported late: a gateway's board has no room for these
-        from settlewatch.service.doctor.database import check_database
-
         checks["database"] = partial(check_database, wait_s=wait_s)
     checks |= {"clock": machine.check_clock, "disk": machine.check_disk}
     if "notify" not in unused:
-        from settlewatch.service.doctor.channels import check_channels
-
         checks["channel"] = partial(check_channels, wait_s=wait_s)
     if "web" in roles:
         checks["page"] = machine.check_page

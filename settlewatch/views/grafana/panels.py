@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-Json = dict[str, Any]
+type Json = dict[str, Any]
 
 SOURCE = {"type": "influxdb", "uid": "settlewatch"}
 GREY, GREEN, AMBER, RED, PURPLE = "#6b7686", "#12805c", "#f2ae1b", "#d4351c", "#8a1049"

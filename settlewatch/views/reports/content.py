@@ -19,7 +19,7 @@ from settlewatch.views.thinning import Curve
 from settlewatch.views.urgency import Level
 
 FORMAT = 1
-Verdict = Literal["abnormal", "unknown", "normal"]
+type Verdict = Literal["abnormal", "unknown", "normal"]
 
 
 class Result(Struct, kw_only=True):

@@ -10,7 +10,7 @@ from settlewatch.views.drawings import main_quantity
 from settlewatch.views.reports.content import Content, Result, Section
 from settlewatch.views.wording import ABSENT, Wording, upper_first
 
-Field = tuple[str, str]
+type Field = tuple[str, str]
 
 RESULT_HEADINGS = (
     "point",

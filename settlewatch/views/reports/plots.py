@@ -4,18 +4,18 @@ import io
 import threading
 import warnings
 from itertools import cycle
-from typing import TYPE_CHECKING
 
 import numpy as np
+lazy from matplotlib import rc_context
+lazy from matplotlib.axes import Axes
+lazy from matplotlib.dates import AutoDateLocator, DateFormatter
+lazy from matplotlib.figure import Figure
 
 from settlewatch.domain.times import DAY_MS
 from settlewatch.views.history import LimitLine
 from settlewatch.views.reports.content import Expectation, Pictures
 from settlewatch.views.thinning import Curve
 from settlewatch.views.wording import Wording, unit_of
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 COLOURS = ("#2f6fde", "#12a5b8", "#8b5cf6", "#c2569b", "#64748b", "#a0744a", "#5aa9f0")
 _MARKERS = "osD^Xv*P"
@@ -34,10 +34,6 @@ _style_lock = threading.Lock()  # matplotlib's settings are global
 
 
 def svg_of(quantity: str, pictures: Pictures, expectations: list[Expectation], w: Wording) -> bytes:
-    from matplotlib import rc_context
-    from matplotlib.dates import AutoDateLocator, DateFormatter
-    from matplotlib.figure import Figure
-
     curves = [curve for curve in pictures.curves if curve.quantity == quantity]
     ahead = {e.point: e for e in expectations if e.quantity == quantity}
     with _style_lock, rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]

@@ -19,6 +19,7 @@ from settlewatch.views.reports import form, plots
 from settlewatch.views.reports.content import FORMAT, Content, Section
 from settlewatch.views.reports.gather import MOST_ILLUSTRATED, PLOTTED
 from settlewatch.views.wording import FOLDER, Wording, render
+lazy from settlewatch.views.reports.workbook import workbook_of
 
 _FILE_ENDING = re.compile(r"(-(en|zh))?\.(html|xlsx|json)$")
 
@@ -78,8 +79,6 @@ def write(
 def as_bytes(content: Content, language: Language, kind: Format) -> bytes:
     w = Wording(language, ZoneInfo(content.timezone))
     if kind == "xlsx":
-        from settlewatch.views.reports.workbook import workbook_of
-
         return workbook_of(content, w)
     styles = ((FOLDER / "static" / f"{name}.css").read_text("utf-8") for name in ("base", "report"))
     return render(

@@ -22,7 +22,7 @@ from settlewatch.views.wording import Wording
 MOST_MADE_UP = 7  # periods, after the service was stopped
 _BUILDINGS_IN_MESSAGE = 10
 
-Message = tuple[str, str, Path, tuple[str, ...]]  # title, body, file, channels
+type Message = tuple[str, str, Path, tuple[str, ...]]  # title, body, file, channels
 
 
 def write_due_reports(site: Site, store: Store, now_ms: int) -> Iterator[Message]:

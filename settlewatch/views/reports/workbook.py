@@ -23,7 +23,7 @@ _BOX = {"border": 1, "border_color": "#9aa5b4", "valign": "vcenter", "text_wrap"
 _LABEL = {**_BOX, "bold": True, "bg_color": "#eef2f7"}
 _EXCEEDED = {"bold": True, "font_color": "#b3261e", "bg_color": "#fde8e4"}
 
-Style = dict[str, Any]
+type Style = dict[str, Any]
 
 
 def workbook_of(content: Content, w: Wording) -> bytes:

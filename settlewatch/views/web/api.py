@@ -17,9 +17,10 @@ from settlewatch.views import current, history
 from settlewatch.views.web import metrics
 from settlewatch.views.web.openapi import describe
 from settlewatch.views.web.operations import Anything, Call, Operation, Query
+lazy from settlewatch.views.reports import gather, periods, publish
 
 _YEAR_2200_MS = 7_258_118_400_000
-_TimeMs = Annotated[int, Meta(ge=-_YEAR_2200_MS, le=_YEAR_2200_MS)]
+type _TimeMs = Annotated[int, Meta(ge=-_YEAR_2200_MS, le=_YEAR_2200_MS)]
 _MEDIA_TYPES = {
     "html": "text/html",
     "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
@@ -97,8 +98,6 @@ def get_events(call: Call, arguments: Range) -> history.Events:
 
 def preview_report(call: Call, arguments: ReportChoice) -> Response:
     """Make a building's report without issuing it. The default date is that of the last reading."""
-    from settlewatch.views.reports import gather, periods, publish
-
     structures = [call.structure]
     days = periods.days_with_readings(call.store, structures, call.site.zone, call.now_ms)
     period = periods.choose(arguments.period, arguments.date, days)

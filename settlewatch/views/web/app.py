@@ -4,7 +4,7 @@ import logging
 from collections.abc import Awaitable, Callable
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, TypeVar, get_type_hints
+from typing import Any, get_type_hints
 
 import msgspec
 from starlette.applications import Starlette
@@ -31,7 +31,6 @@ from settlewatch.views.web.operations import Act, Call, Operation, Problem
 from settlewatch.views.wording import FOLDER, Wording
 
 log = logging.getLogger(__name__)
-T = TypeVar("T")
 
 MAX_BODY_BYTES = 16 << 10
 _HEADERS = {

@@ -9,7 +9,7 @@ from settlewatch.domain.health import Health, HealthReport
 from settlewatch.store.base import Store
 from settlewatch.views import current
 
-Sample = tuple[str, dict[str, str], float | None]
+type Sample = tuple[str, dict[str, str], float | None]
 
 _HELP = {
     "store_up": "1 while the store answers.",

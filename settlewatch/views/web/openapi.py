@@ -8,7 +8,7 @@ from msgspec.json import schema_components
 
 from settlewatch.views.web.operations import Operation, Problem
 
-Json = dict[str, Any]
+type Json = dict[str, Any]
 _ABOUT = (
     "Times are Unix milliseconds, and settlement is positive downward. "
     "Where the site file has users, sign in with HTTP Basic."

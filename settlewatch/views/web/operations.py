@@ -16,7 +16,7 @@ from settlewatch.store.base import Store
 from settlewatch.views.wording import Wording
 
 # (site, store, action, structure, alarm, author, comment, until_ms)
-Act = Callable[..., Entry]
+type Act = Callable[..., Entry]
 
 
 class Query(Struct, kw_only=True, forbid_unknown_fields=True):
