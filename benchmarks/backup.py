@@ -20,9 +20,9 @@ from settlewatch.simulation.building import paper_structure
 from settlewatch.simulation.scenarios import SCENARIOS
 from settlewatch.simulation.world import World
 from settlewatch.store.open import open_store
-from tests.service.bench import building_toml, influx_toml, write_site
 from tests.support.commands import COMMAND
 from tests.support.servers import InfluxDb
+from tests.workers.bench import building_toml, influx_toml, write_site
 
 
 def measure(label, *arguments, output=os.devnull):

@@ -22,8 +22,8 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.forecast_score import measured_series
 from settlewatch.forecast.broad import PAPER, BroadLearner
-from settlewatch.forecast.history import History
-from settlewatch.forecast.prediction import look_ahead
+from settlewatch.forecast.series.history import History
+from settlewatch.forecast.series.prediction import look_ahead
 
 READINGS = 131
 WINDOW = 6

@@ -20,14 +20,14 @@ from msgspec import structs
 from benchmarks.measure import family_mb
 from settlewatch.config.load import load_site
 from settlewatch.domain.times import DAY_MS, HOUR_MS, day_bounds_ms, now_ms
-from settlewatch.service.ledger import Ledger
 from settlewatch.simulation.building import paper_structure
 from settlewatch.simulation.scenarios import SCENARIOS
 from settlewatch.simulation.world import World
 from settlewatch.store.open import open_store
-from tests.service.bench import building_toml, influx_toml, write_site
+from settlewatch.workers.state_file import Ledger
 from tests.support.commands import COMMAND
 from tests.support.servers import InfluxDb
+from tests.workers.bench import building_toml, influx_toml, write_site
 
 KINDS = ("quiet", "creep", "consolidation", "sun")
 

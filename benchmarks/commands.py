@@ -11,8 +11,8 @@ from settlewatch.config.load import load_site
 from settlewatch.domain.times import DAY_MS, MINUTE_MS, now_ms
 from settlewatch.simulation.scenarios import SCENARIOS
 from settlewatch.store.open import open_store
-from tests.service.bench import running, simulated, write_csv, write_site
 from tests.support.commands import wait_for
+from tests.workers.bench import running, simulated, write_csv, write_site
 
 
 def timings(folder, days):

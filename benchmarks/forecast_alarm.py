@@ -13,8 +13,8 @@ from scipy.signal import lfilter
 
 from settlewatch.domain.assessment import Limit, Track
 from settlewatch.domain.times import DAY_MS
+from settlewatch.forecast.limits.trend import steady_rise
 from settlewatch.forecast.outlook import outlook
-from settlewatch.forecast.trend import steady_rise
 
 LIMIT_MM = 10.0
 DAYS = np.arange(400)

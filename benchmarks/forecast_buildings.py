@@ -16,11 +16,11 @@ from settlewatch.alerts.machine import AlarmMachine
 from settlewatch.assess.assessor import Assessor
 from settlewatch.domain.record import sweeps_of
 from settlewatch.domain.times import DAY_MS
-from settlewatch.forecast.derived import derived_limits
+from settlewatch.engine.situation import latest, situation_of
+from settlewatch.engine.timeline import Timeline, forecast_key
+from settlewatch.forecast.limits.derived import derived_limits
+from settlewatch.forecast.limits.trend import steady_rise
 from settlewatch.forecast.outlook import outlooks
-from settlewatch.forecast.trend import steady_rise
-from settlewatch.service.core import Timeline, forecast_key
-from settlewatch.service.situation import latest, situation_of
 from settlewatch.simulation.scenarios import Movement
 from settlewatch.simulation.world import World
 

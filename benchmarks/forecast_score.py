@@ -20,8 +20,9 @@ from unittest.mock import patch
 import numpy as np
 import pandas as pd
 
-from settlewatch.forecast import MODELS, combination
-from settlewatch.forecast.backtest import (
+from settlewatch.forecast import MODELS
+from settlewatch.forecast.series import combination
+from settlewatch.forecast.series.backtest import (
     Forecaster,
     Horizon,
     backtest,
@@ -29,8 +30,8 @@ from settlewatch.forecast.backtest import (
     score,
     spread_origins,
 )
-from settlewatch.forecast.history import History, read_history
-from settlewatch.forecast.prediction import look_ahead
+from settlewatch.forecast.series.history import History, read_history
+from settlewatch.forecast.series.prediction import look_ahead
 
 Named = tuple[str, str, History]
 

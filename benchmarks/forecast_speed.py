@@ -16,9 +16,9 @@ from benchmarks.forecast_score import horizons_for, measured_series
 from settlewatch.domain.assessment import Limit, Track
 from settlewatch.domain.times import DAY_MS
 from settlewatch.forecast import predict
-from settlewatch.forecast.backtest import spread_origins
 from settlewatch.forecast.broad import PAPER, BroadLearner
 from settlewatch.forecast.outlook import outlook
+from settlewatch.forecast.series.backtest import spread_origins
 
 START = np.datetime64("2027-01-01", "ms")
 

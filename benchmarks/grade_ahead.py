@@ -23,6 +23,9 @@ from sklearn.svm import SVC
 from settlewatch.assess.assessor import Assessor
 from settlewatch.domain.record import sweeps_of
 from settlewatch.domain.times import DAY_MS, HOUR_MS, to_ms
+from settlewatch.engine.examples import PRETRAINING, SCORING, simulated_examples
+from settlewatch.engine.grade_ahead import Paths, grade_along, grade_outlooks, paths_of
+from settlewatch.engine.timeline import outlooks_of
 from settlewatch.forecast.grade import fitting
 from settlewatch.forecast.grade.examples import UNKNOWN, Examples, chance_of_rise, join
 from settlewatch.forecast.grade.inputs import STEPS
@@ -30,9 +33,6 @@ from settlewatch.forecast.grade.model import chances, from_logits
 from settlewatch.forecast.grade.needs import HORIZONS_DAYS
 from settlewatch.forecast.grade.weights import shipped
 from settlewatch.forecast.recurrent import run_network
-from settlewatch.service.core import outlooks_of
-from settlewatch.service.examples import PRETRAINING, SCORING, simulated_examples
-from settlewatch.service.grade_ahead import Paths, grade_along, grade_outlooks, paths_of
 from settlewatch.simulation.building import paper_structure
 from settlewatch.simulation.population import draw_member
 from settlewatch.simulation.scenarios import SCENARIOS

@@ -19,7 +19,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pandas as pd
 
-from settlewatch.ingest.files.series import ReadOptions, read_series
+from settlewatch.recorded.series import ReadOptions, read_series
 
 ZONE = ZoneInfo("Europe/Amsterdam")
 POINTS = 8

@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 from benchmarks.measure import cost_of
 from settlewatch.domain.times import DAY_MS, MINUTE_MS
 from settlewatch.simulation.scenarios import SCENARIOS
-from tests.service.bench import START_MS, simulated, write_csv, write_site
+from tests.workers.bench import START_MS, simulated, write_csv, write_site
 
 DAYS = 167
 

@@ -15,16 +15,16 @@ import psutil
 
 from benchmarks.measure import family_mb
 from settlewatch.config.load import load_site
+from settlewatch.devices.simulator import paper_site_toml, serve
 from settlewatch.domain.times import now_ms
-from settlewatch.service.simulate import paper_site_toml, serve
 from settlewatch.simulation.building import paper_structure
 from settlewatch.simulation.scenarios import SCENARIOS
 from settlewatch.simulation.world import World
 from settlewatch.store.open import open_store
-from tests.service.bench import influx_toml, write_site
 from tests.support.channels import Webhook
 from tests.support.commands import COMMAND
 from tests.support.servers import InfluxDb, Mosquitto, free_port
+from tests.workers.bench import influx_toml, write_site
 
 
 def main(minutes):

@@ -25,9 +25,9 @@ import numpy as np
 
 from settlewatch.domain.status import Summary
 from settlewatch.domain.times import DAY_MS, HOUR_MS, now_ms
-from settlewatch.service.status import catch_up
 from settlewatch.simulation.scenarios import SCENARIOS
 from settlewatch.simulation.world import World
+from settlewatch.workers.status import catch_up
 from tests.support.servers import InfluxDb
 from tests.views.sites import opened, serving, structure_toml, workers_seen, write_site
 

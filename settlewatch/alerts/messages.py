@@ -8,11 +8,11 @@ from urllib.parse import quote
 from settlewatch.alerts.texts import label
 from settlewatch.alerts.words import say, sentences
 from settlewatch.config.site import Site
-from settlewatch.domain import phrases
 from settlewatch.domain.alarms import Alarm, AlarmEvent
 from settlewatch.domain.assessment import TRIGGER_RANK, Language
 from settlewatch.domain.status import Summary
 from settlewatch.domain.times import iso
+from settlewatch.i18n import phrases
 
 type Tone = Literal["info", "success", "warning", "failure"]
 type Occasion = Literal["news", "escalated", "reminder", "acknowledged", "shelved", "unshelved"]

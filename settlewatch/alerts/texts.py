@@ -5,7 +5,6 @@ from functools import wraps
 from typing import Concatenate
 
 from settlewatch.alerts.words import LANGUAGES, cause_name, listed, say, sentences
-from settlewatch.domain import phrases
 from settlewatch.domain.alarms import Alarm
 from settlewatch.domain.assessment import (
     TRIGGER_RANK,
@@ -16,6 +15,7 @@ from settlewatch.domain.assessment import (
     Limit,
 )
 from settlewatch.domain.outlook import Outlook, TimeToLimit
+from settlewatch.i18n import phrases
 
 MAX_FINDINGS = 3
 MAX_FORECASTS = 3

@@ -11,20 +11,21 @@ from settlewatch.assess.cadence import Cadence
 from settlewatch.assess.fluids import Fluid, head_mm
 from settlewatch.assess.signal import Scale, Signal
 from settlewatch.config.structure import Point
-from settlewatch.domain.sweeps import CHANNELS, OK, TEMPERATURE, PointKind, Reading
+from settlewatch.domain.sweeps import OK, TEMPERATURE, Reading
 from settlewatch.domain.times import DAY_MS, HOUR_MS, MINUTE_MS
+from settlewatch.instruments import INSTRUMENTS
 
 OUT_OF_RANGE = "out-of-range"
 FROZEN = "frozen"
 
-SCALES: dict[PointKind, Scale] = {
+SCALES: dict[str, Scale] = {
     "level": Scale(jump=2.0, transient=9.0, rate_doubt=1.8),
     "settlement": Scale(jump=2.0, transient=9.0, rate_doubt=1.8),
     "tilt": Scale(jump=0.15, transient=0.5, rate_doubt=0.15),
     "crack": Scale(jump=0.1, transient=0.5, rate_doubt=0.5),
 }
 # How far from its first reading an instrument can go, in mm or degrees.
-_REACH: dict[PointKind, float] = {"level": 3000, "settlement": 1e5, "tilt": 30, "crack": 1000}
+_REACH: dict[str, float] = {"level": 3000, "settlement": 1e5, "tilt": 30, "crack": 1000}
 _PLACEHOLDERS = frozenset({-99999.0, -9999.0, 9999.0, 99999.0, -32768.0, 32767.0, 65535.0})
 _LARGEST_READING = 1e9
 _WET_HEAD_MM = 50
@@ -122,7 +123,7 @@ class Sensor(Struct):
         self.quality, self.ailment, self.time_ms = OK, None, time_ms
         self.change = list(map(sub, values, self.origin, strict=True))
         if point.invert:
-            channels = zip(CHANNELS[point.kind], self.change, strict=True)
+            channels = zip(point.instrument.channel_names, self.change, strict=True)
             self.change = [-value if name in point.invert else value for name, value in channels]
         return True
 
@@ -150,7 +151,7 @@ class Sensor(Struct):
     ) -> list[float] | None:
         """All of the point's channels as numbers, or None."""
         values = []
-        for channel in CHANNELS[point.kind]:
+        for channel in point.instrument.channel_names:
             value = readings.get(channel)
             if isinstance(value, str):
                 self.quality = value
@@ -169,11 +170,13 @@ class Sensor(Struct):
     ) -> list[float]:
         """The axes may come in separate sweeps, and some sensors have only one."""
         if len(values) == 1:
-            axis = int(CHANNELS["tilt"][1] in readings)
+            axis = int(INSTRUMENTS["tilt"].channel_names[1] in readings)
             waiting, self.waiting_axis = self.waiting_axis, (axis, time_ms, values[0])
             if waiting and waiting[0] == axis and (self.single_axis or self.time_ms is None):
                 self.single_axis = True
-                values.insert(1 - axis, point.baseline.get(CHANNELS["tilt"][1 - axis], 0.0))
+                values.insert(
+                    1 - axis, point.baseline.get(INSTRUMENTS["tilt"].channel_names[1 - axis], 0.0)
+                )
                 return values
             if waiting is None or waiting[0] == axis or time_ms - waiting[1] > HOUR_MS:
                 return []
@@ -183,7 +186,7 @@ class Sensor(Struct):
         self.waiting_axis, self.single_axis = None, False
         return values
 
-    def _plausible(self, kind: PointKind, reading: list[float], values: list[float]) -> bool:
+    def _plausible(self, kind: str, reading: list[float], values: list[float]) -> bool:
         for number in reading:
             if not abs(number) < _LARGEST_READING or number in _PLACEHOLDERS:
                 return False
@@ -201,7 +204,7 @@ class Sensor(Struct):
         if self.origin:
             return
         self.origin = values
-        channels = CHANNELS[point.kind]
+        channels = point.instrument.channel_names
         if self.time_ms is None and channels[0] in point.baseline:
             liquid_c = self._liquid_c(point.baseline.get(TEMPERATURE, self.temperature_c))
             self.origin = [
@@ -234,9 +237,9 @@ class Sensor(Struct):
 
 
 def new_sensor(point: Point) -> Sensor:
-    signals = [Signal() for _ in CHANNELS[point.kind]]
+    signals = [Signal() for _ in point.instrument.channel_names]
     for axis, signal in enumerate(signals):
-        if CHANNELS[point.kind][0] in point.baseline:
+        if point.instrument.channel_names[0] in point.baseline:
             signal.learning_zero, signal.confirmer.value = False, 0.0
         if TEMPERATURE in point.baseline:
             signal.learning_base_c, signal.fit.base_c = False, point.baseline[TEMPERATURE]

@@ -25,13 +25,14 @@ from settlewatch.domain.alarms import SEVERITY_RANK, Alarm, AlarmEvent
 from settlewatch.domain.errors import InputError, SettlewatchError
 from settlewatch.domain.journal import Action
 from settlewatch.domain.times import DAY_MS, Duration, iso, now_ms
+from settlewatch.i18n.events import event_message
 from settlewatch.store.base import Store
 lazy from settlewatch.alerts.channels import Channel
 lazy from settlewatch.alerts.messages import Writer
 lazy from settlewatch.alerts.routes import routes_of
-lazy from settlewatch.service.actions import act_on_alarm
-lazy from settlewatch.service.documents import event_document
-lazy from settlewatch.service.status import current
+lazy from settlewatch.engine.documents import event_document
+lazy from settlewatch.workers.actions import act_on_alarm
+lazy from settlewatch.workers.status import current
 
 app = new_app("List, acknowledge, shelve and sign off alarms; test a channel. SITE alone lists.")
 
@@ -257,7 +258,7 @@ def _document(site: Site, alarm: Alarm) -> dict[str, object]:
         "points": last.points,
         "raised": iso(alarm.events[0].time_ms, site.zone),
         "time": iso(last.time_ms, site.zone),
-        "message": last.text[site.site.language],
+        "message": event_message(last, site.site.language),
         "acknowledged_by": alarm.acknowledged_by,
         "acknowledged": alarm.acknowledged_ms and iso(alarm.acknowledged_ms, site.zone),
         "shelved_until": shelved_ms and iso(shelved_ms, site.zone),
@@ -268,7 +269,7 @@ def _document(site: Site, alarm: Alarm) -> dict[str, object]:
 
 
 def _text(site: Site, event: AlarmEvent) -> str:
-    return printable(event.text[site.site.language])
+    return printable(event_message(event, site.site.language))
 
 
 def _time(site: Site, time_ms: int) -> str:

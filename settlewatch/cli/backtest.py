@@ -20,8 +20,8 @@ from settlewatch.cli.series_input import (
     read_chosen,
 )
 from settlewatch.domain.errors import InputError
-from settlewatch.ingest.files.options import ReadOptions
-lazy from settlewatch.forecast.backtest import (
+from settlewatch.recorded.options import ReadOptions
+lazy from settlewatch.forecast.series.backtest import (
     LEAST_READINGS,
     Trials,
     backtest,
@@ -30,7 +30,7 @@ lazy from settlewatch.forecast.backtest import (
     spread_origins,
     usual_horizons,
 )
-lazy from settlewatch.forecast.prediction import MODELS, check_model, look_ahead
+lazy from settlewatch.forecast.series.prediction import MODELS, check_model, look_ahead
 lazy from settlewatch.views.forecast_plots import Panel, draw_backtests
 
 app = new_app()

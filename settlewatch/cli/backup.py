@@ -9,10 +9,10 @@ lazy from msgspec.structs import asdict
 
 from settlewatch.cli.common import JsonOption, SiteArgument, new_app, note, print_json
 from settlewatch.domain.errors import InputError
+lazy from settlewatch.admin.backup.archive import Counts
+lazy from settlewatch.admin.backup.saving import dated_path, prune, save
 lazy from settlewatch.config.load import load_site
 lazy from settlewatch.ingest.summary import local_summary
-lazy from settlewatch.service.backup.archive import Counts
-lazy from settlewatch.service.backup.saving import dated_path, prune, save
 lazy from settlewatch.store.open import open_store
 
 app = new_app()

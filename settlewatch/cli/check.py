@@ -4,7 +4,7 @@ from settlewatch.cli.common import JsonOption, SiteArgument, new_app, note, prin
 lazy from settlewatch.alerts.delivery import check_channels
 lazy from settlewatch.config.load import load_site
 lazy from settlewatch.domain.errors import InputError
-lazy from settlewatch.service.features import features_off
+lazy from settlewatch.workers.features import features_off
 
 app = new_app()
 

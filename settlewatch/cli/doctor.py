@@ -6,9 +6,9 @@ import typer
 
 from settlewatch.cli.common import JsonOption, SiteArgument, new_app, print_json
 from settlewatch.domain.times import Duration
+lazy from settlewatch.admin.doctor.checkup import examine
+lazy from settlewatch.admin.doctor.processes import check_alive
 lazy from settlewatch.config.load import load_site
-lazy from settlewatch.service.doctor.checkup import examine
-lazy from settlewatch.service.doctor.processes import check_alive
 lazy from settlewatch.service.roles import parse_roles, unused_tables
 
 app = new_app()

@@ -19,10 +19,10 @@ from settlewatch.cli.series_input import (
     read_chosen,
 )
 from settlewatch.domain.errors import InputError
-from settlewatch.ingest.files.options import ReadOptions
-lazy from settlewatch.forecast.limits import Arrival
-lazy from settlewatch.forecast.prediction import check_model
+from settlewatch.recorded.options import ReadOptions
+lazy from settlewatch.forecast.limits.arrival import Arrival
 lazy from settlewatch.forecast.prospect import Prospect, prospect
+lazy from settlewatch.forecast.series.prediction import check_model
 lazy from settlewatch.views.forecast_plots import Panel, draw_forecasts
 
 app = new_app()

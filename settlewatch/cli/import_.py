@@ -14,10 +14,10 @@ from settlewatch.config.load import load_site
 from settlewatch.config.site import Site
 from settlewatch.domain.errors import InputError
 from settlewatch.domain.times import DAY_MS, iso, now_ms
-from settlewatch.ingest.files.options import ReadOptions
-from settlewatch.ingest.files.words import counted
-lazy from settlewatch.ingest.files.matching import read_records
-lazy from settlewatch.service.transfer import Plan, plan_import, span_ms
+from settlewatch.recorded.options import ReadOptions
+from settlewatch.recorded.words import counted
+lazy from settlewatch.admin.transfer import Plan, plan_import, span_ms
+lazy from settlewatch.recorded.matching import read_records
 lazy from settlewatch.store.base import Store, StoreError
 lazy from settlewatch.store.open import open_store
 

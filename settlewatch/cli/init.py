@@ -8,10 +8,10 @@ import typer
 
 from settlewatch.cli.common import new_app, note
 from settlewatch.domain.errors import InputError
+lazy from settlewatch.admin import provision
+lazy from settlewatch.admin.starter import write_site
 lazy from settlewatch.config.load import load_site
-lazy from settlewatch.service import provision
 lazy from settlewatch.service.roles import unused_tables
-lazy from settlewatch.service.starter import write_site
 
 app = new_app()
 

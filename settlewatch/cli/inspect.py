@@ -12,11 +12,11 @@ import typer
 from settlewatch.cli.common import JsonOption, new_app, print_json, print_table
 from settlewatch.cli.reading import reads_files
 from settlewatch.domain.times import iso
-from settlewatch.ingest.files.options import ReadOptions
+from settlewatch.recorded.options import ReadOptions
 lazy from settlewatch.config.load import load_site
-lazy from settlewatch.ingest.files.matching import likely_channel, match
-lazy from settlewatch.ingest.files.recorded import NamedSeries
-lazy from settlewatch.ingest.files.series import read_series
+lazy from settlewatch.recorded.matching import likely_channel, match
+lazy from settlewatch.recorded.recorded import NamedSeries
+lazy from settlewatch.recorded.series import read_series
 
 app = new_app()
 

@@ -22,7 +22,7 @@ from settlewatch.config.site import Site
 from settlewatch.domain.alarms import EVENTS_SEEN
 from settlewatch.domain.journal import Action, Entry
 from settlewatch.domain.times import iso, parse_time
-from settlewatch.service.actions import log_entry
+from settlewatch.workers.actions import log_entry
 
 app = new_app("Record what was done and seen on site. SITE alone shows the audit trail.")
 

@@ -5,12 +5,13 @@ from collections.abc import Iterable
 from settlewatch.cli.common import print_table
 from settlewatch.config.site import Site
 from settlewatch.config.structure import Structure
-from settlewatch.domain import phrases
 from settlewatch.domain.alarms import Alarm, AlarmEvent
 from settlewatch.domain.assessment import PointState
 from settlewatch.domain.outlook import Outlook
 from settlewatch.domain.status import Status
 from settlewatch.domain.times import iso
+from settlewatch.i18n import phrases
+from settlewatch.i18n.events import event_message
 
 # The quantity that stands for a point in a table, with its unit.
 _MAIN = {"settlement_mm": "mm", "tilt_mm_per_m": "mm/m", "width_change_mm": "mm"}
@@ -79,11 +80,14 @@ def print_alarms(site: Site, alarms: Iterable[Alarm]) -> None:
         answer = f", acknowledged by {alarm.acknowledged_by}" if alarm.acknowledged_by else ""
         since = when(site, alarm.events[0].time_ms)
         print(f"Alarm {alarm.id} ({alarm.kind}, since {since}{answer}):")
-        print(f"  {alarm.events[-1].text[site.site.language]}")
+        print(f"  {event_message(alarm.events[-1], site.site.language)}")
 
 
 def print_events(site: Site, events: Iterable[AlarmEvent]) -> None:
     print_table(
         ["time", "kind", "event", "message"],
-        ([when(site, e.time_ms), e.kind, e.event, e.text[site.site.language]] for e in events),
+        (
+            [when(site, e.time_ms), e.kind, e.event, event_message(e, site.site.language)]
+            for e in events
+        ),
     )

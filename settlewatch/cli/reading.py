@@ -10,9 +10,9 @@ from typing import Annotated, Any, Literal
 import typer
 
 from settlewatch.domain.errors import InputError
-from settlewatch.ingest.files.options import DateOrder, ReadOptions
-lazy from settlewatch.ingest.files.units import fits_a_channel, is_unit
-lazy from settlewatch.ingest.files.zones import parse_zone
+from settlewatch.recorded.options import DateOrder, ReadOptions
+lazy from settlewatch.recorded.units import fits_a_channel, is_unit
+lazy from settlewatch.recorded.zones import parse_zone
 
 
 def _option(name: str, metavar: str | None, help: str) -> Any:

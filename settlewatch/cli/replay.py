@@ -10,15 +10,15 @@ lazy from msgspec import structs
 from settlewatch.cli.common import JsonOption, SiteArgument, new_app, note
 from settlewatch.cli.reading import reads_files
 from settlewatch.domain.errors import InputError
-from settlewatch.ingest.files.options import ReadOptions
+from settlewatch.recorded.options import ReadOptions
 lazy from settlewatch.cli import replay_output
 lazy from settlewatch.config.load import load_site
 lazy from settlewatch.config.site import Site
 lazy from settlewatch.config.web import Form
 lazy from settlewatch.domain.times import day_bounds_ms, parse_time
-lazy from settlewatch.ingest.files.matching import read_records
-lazy from settlewatch.service.replay import replay_site
-lazy from settlewatch.service.sources import FromFiles, FromStore, Source
+lazy from settlewatch.engine.replay import replay_site
+lazy from settlewatch.engine.sources import FromFiles, FromStore, Source
+lazy from settlewatch.recorded.matching import read_records
 lazy from settlewatch.store.open import open_store
 
 app = new_app()

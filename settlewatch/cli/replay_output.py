@@ -9,12 +9,13 @@ from settlewatch.cli.common import note, print_json, print_table
 from settlewatch.cli.printing import print_events, print_status, when
 from settlewatch.config.site import Site
 from settlewatch.domain.errors import InputError
-from settlewatch.service.comparison import compare
-from settlewatch.service.documents import Document, event_document, plain, structure_document
-from settlewatch.service.replay import Replayed, events_of
-from settlewatch.service.sources import Source
+from settlewatch.engine.comparison import compare
+from settlewatch.engine.documents import Document, event_document, plain, structure_document
+from settlewatch.engine.replay import Replayed, events_of
+from settlewatch.engine.sources import Source
+from settlewatch.i18n.events import event_message
+lazy from settlewatch.admin.drill import drill_site, play
 lazy from settlewatch.cli.run import stop_on_signals
-lazy from settlewatch.service.drill import drill_site, play
 lazy from settlewatch.views.timeline import Story, draw_timeline
 
 type Results = dict[str, Replayed]
@@ -85,7 +86,7 @@ def _print_differences(site: Site, results: Results, others: Results) -> None:
                 *(when(site, e.time_ms) if e else "" for e in (each.event, each.other)),
                 each.shown.kind,
                 each.shown.event,
-                each.shown.text[site.site.language],
+                event_message(each.shown, site.site.language),
             ]
             for each in differences
         ),

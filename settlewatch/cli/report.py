@@ -15,10 +15,10 @@ from settlewatch.config.web import Every, Format
 from settlewatch.domain.assessment import Language
 from settlewatch.domain.errors import InputError
 from settlewatch.domain.times import now_ms, parse_time, to_datetime
-lazy from settlewatch.service.status import refresh
 lazy from settlewatch.store.open import open_store
 lazy from settlewatch.views.reports import gather, periods, publish
 lazy from settlewatch.views.reports.content import Content, Remarks
+lazy from settlewatch.workers.status import refresh
 
 app = new_app()
 

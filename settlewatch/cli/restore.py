@@ -8,11 +8,11 @@ import typer
 
 from settlewatch.cli.backup import UNUSED_TABLES, in_words
 from settlewatch.cli.common import JsonOption, SiteArgument, new_app, note, print_json
+lazy from settlewatch.admin.backup import restoring
+lazy from settlewatch.admin.backup.archive import Archive
+lazy from settlewatch.admin.backup.restoring import Outcome
 lazy from settlewatch.config.load import load_site
 lazy from settlewatch.domain.times import iso
-lazy from settlewatch.service.backup import restoring
-lazy from settlewatch.service.backup.archive import Archive
-lazy from settlewatch.service.backup.restoring import Outcome
 lazy from settlewatch.store.open import open_store
 
 app = new_app()

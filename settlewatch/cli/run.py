@@ -9,9 +9,9 @@ from typing import Annotated
 import typer
 
 from settlewatch.cli.common import new_app
+lazy from settlewatch.admin.drill import drill_site
 lazy from settlewatch.config.load import load_site
 lazy from settlewatch.domain.errors import InputError
-lazy from settlewatch.service.drill import drill_site
 lazy from settlewatch.service.roles import open_service, parse_roles, unused_tables
 
 app = new_app()

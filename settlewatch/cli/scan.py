@@ -14,7 +14,7 @@ from settlewatch.config.structure import Point
 from settlewatch.devices.entries import table_toml
 from settlewatch.devices.scan import BAUDS, PARITIES, Found, Scan, line_settings
 from settlewatch.domain.errors import SettlewatchError
-from settlewatch.domain.sweeps import CHANNELS
+from settlewatch.instruments import INSTRUMENTS
 
 app = new_app()
 
@@ -113,7 +113,9 @@ def _entries(found: list[Found], profile: str | None, channels: set[str]) -> str
 def _point(found: Found, bus: Bus, profile: str | None, channels: set[str]) -> str:
     """A wrong map can give plausible values, so the choice of profile is left to a person."""
     channels = channels or {name for readings in found.fits.values() for name in readings}
-    kinds = [kind for kind, names in CHANNELS.items() if channels.intersection(names)]
+    kinds = [
+        kind for kind, each in INSTRUMENTS.items() if channels.intersection(each.channel_names)
+    ]
     device = Device(bus=bus.id, address=found.address, profile=profile or "CHOOSE")
     point = Point(id=f"A{found.address}", kind=kinds[0] if kinds else "level", device=device)
     fits = (

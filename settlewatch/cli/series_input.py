@@ -11,10 +11,10 @@ import typer
 from settlewatch.cli.common import note
 from settlewatch.domain.errors import InputError
 from settlewatch.domain.times import DAY_MS, iso, parse_time
-from settlewatch.ingest.files.options import ReadOptions
-lazy from settlewatch.forecast.history import History, read_history
-lazy from settlewatch.ingest.files.picking import measured, pick
-lazy from settlewatch.ingest.files.series import read_series
+from settlewatch.recorded.options import ReadOptions
+lazy from settlewatch.forecast.series.history import History, read_history
+lazy from settlewatch.recorded.picking import measured, pick
+lazy from settlewatch.recorded.series import read_series
 
 FileArgument = Annotated[
     Path, typer.Argument(metavar="FILE", help="A recorded file, as `inspect` reads it.")

@@ -11,14 +11,14 @@ from settlewatch.cli.reading import reads_files
 from settlewatch.cli.run import stop_on_signals
 from settlewatch.config.load import convert as convert_table
 from settlewatch.config.structure import Point, Structure
+from settlewatch.devices.simulator import Source, one_by_one, serve, site_toml
 from settlewatch.domain.errors import InputError
-from settlewatch.domain.sweeps import CHANNELS, TEMPERATURE, Sweep
+from settlewatch.domain.sweeps import TEMPERATURE, Sweep
 from settlewatch.domain.times import DAY_MS, Duration, now_ms
-from settlewatch.ingest.files.options import ReadOptions
-from settlewatch.service.simulate import Source, one_by_one, serve, site_toml
-lazy from settlewatch.ingest.files.picking import pick
-lazy from settlewatch.ingest.files.series import read_series
-lazy from settlewatch.ingest.files.units import convert
+from settlewatch.recorded.options import ReadOptions
+lazy from settlewatch.recorded.picking import pick
+lazy from settlewatch.recorded.series import read_series
+lazy from settlewatch.recorded.units import convert
 lazy from settlewatch.simulation.building import paper_structure
 lazy from settlewatch.simulation.scenarios import SCENARIOS
 lazy from settlewatch.simulation.world import World
@@ -104,7 +104,7 @@ def _building(scenario: str, day: float, speed: float, seed: int) -> Served:
 
 def _recorded(file: Path, name: str | None, kind: str, options: ReadOptions) -> Served:
     point = convert_table({"id": "A1", "kind": kind}, Point, "--kind")
-    channel = CHANNELS[point.kind][0]
+    channel = point.instrument.channel_names[0]
     recorded = read_series(file, options)
     picked, unit = pick(recorded, name), channel.rpartition("_")[2]
     values = convert(picked.value, picked.unit or unit, unit)

@@ -11,8 +11,8 @@ from settlewatch.cli.common import JsonOption, new_app, note, print_json, print_
 from settlewatch.domain.errors import InputError, require_extra
 lazy from settlewatch.config.load import load_site
 lazy from settlewatch.forecast.grade.weights import SHIPPED
-lazy from settlewatch.service.tuning import Decision, Optimiser, pretrain, tune
 lazy from settlewatch.store.open import open_store
+lazy from settlewatch.workers.fine_tuning import Decision, Optimiser, pretrain, tune
 
 app = new_app()
 

@@ -10,8 +10,8 @@ from msgspec import Meta
 
 from settlewatch.config.base import Table, check_id, check_unique
 from settlewatch.config.profile import HEAD_UNITS, Profile, builtin_names, builtin_profile
-from settlewatch.domain.sweeps import CHANNELS, PointKind
 from settlewatch.domain.times import Duration
+from settlewatch.instruments import INSTRUMENTS
 
 __all__ = ["Bus", "Device", "Endpoint", "Parity", "Profile", "check_devices", "find_profile"]
 
@@ -120,7 +120,7 @@ def find_profile(name: str, own: Mapping[str, Profile]) -> Profile:
 def check_devices(
     buses: Sequence[Bus],
     profiles: Mapping[str, Profile],
-    devices: Sequence[tuple[str, PointKind, Device]],
+    devices: Sequence[tuple[str, str, Device]],
 ) -> None:
     """Check each device, given with its place in the file and its point's kind."""
     _check_buses(buses)
@@ -151,15 +151,15 @@ def check_head_unit(unit: str, profile: Profile) -> None:
 
 
 def _check_device(
-    kind: PointKind, device: Device, bus_ids: set[str], profiles: Mapping[str, Profile]
+    kind: str, device: Device, bus_ids: set[str], profiles: Mapping[str, Profile]
 ) -> None:
     if device.bus not in bus_ids:
         others = f", or use one of {', '.join(sorted(bus_ids)[:20])}" if bus_ids else ""
         raise ValueError(f"there is no bus {device.bus!r}; add a [[bus]] with that id{others}")
     channels = find_profile(device.profile, profiles).channels
-    if not any(name in channels for name in CHANNELS[kind]):
+    if not any(name in channels for name in INSTRUMENTS[kind].channel_names):
         raise ValueError(
-            f"profile {device.profile!r} has no {' or '.join(CHANNELS[kind])}, which a {kind} "
+            f"profile {device.profile!r} has no {' or '.join(INSTRUMENTS[kind].channel_names)}, which a {kind} "
             "point needs; add the channel, or change the kind or the profile"
         )
 

@@ -9,8 +9,8 @@ import msgspec
 from msgspec import Meta
 
 from settlewatch.config.base import Table
-from settlewatch.domain.sweeps import CHANNELS, TEMPERATURE
 from settlewatch.domain.times import Duration
+from settlewatch.instruments import CHANNELS
 
 type Word = Annotated[int, Meta(ge=0, le=0xFFFF)]
 type Order = Literal["ABCD", "CDAB", "BADC", "DCBA"]
@@ -31,7 +31,7 @@ UNITS: dict[str, dict[str, float]] = {
 }
 HEAD_UNITS = {unit: pa * _MM_OF_WATER_PER_PA for unit, pa in _PRESSURE_PA.items()}
 _OTHER_UNITS = {"deg": ("sin", "mm/m"), "c": ("K", "F")}  # not plain multiples
-_KNOWN_CHANNELS = (*(name for names in CHANNELS.values() for name in names), TEMPERATURE)
+_KNOWN_CHANNELS = tuple(CHANNELS)
 
 
 def units_of(channel: str) -> tuple[str, ...]:

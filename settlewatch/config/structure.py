@@ -4,13 +4,15 @@ from itertools import pairwise
 from math import dist
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta, field
+from msgspec import Meta, field, structs
 
 from settlewatch.config.base import Table, check_id, check_unique
 from settlewatch.config.bus import Device
 from settlewatch.config.limits import Conventions, Limits, Stage, check_moment
-from settlewatch.domain.sweeps import CHANNELS, TEMPERATURE, PointKind
+from settlewatch.domain.sweeps import TEMPERATURE
 from settlewatch.domain.times import DAY_MS, Duration
+from settlewatch.instruments import INSTRUMENTS, Instrument
+from settlewatch.instruments.settlement import SETTLEMENT
 
 type Construction = Literal["masonry", "frame", "concrete", "steel", "infill", "flexible"]
 type FluidName = Literal[
@@ -36,7 +38,7 @@ class Thermal(Table, frozen=True, kw_only=True):
 
 class Point(Table, frozen=True, kw_only=True):
     id: str
-    kind: PointKind
+    kind: str
     reference: bool = False
     x_m: float | None = None
     y_m: float | None = None
@@ -56,6 +58,9 @@ class Point(Table, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         check_id(self.id)
+        if self.kind not in INSTRUMENTS:
+            kinds = ", ".join(map(repr, INSTRUMENTS))
+            raise ValueError(f"kind: cannot be {self.kind!r}; use one of {kinds}")
         if (self.x_m is None) != (self.y_m is None):
             raise ValueError("only one of x_m and y_m is given; give both or neither")
         self._check_channels()
@@ -66,7 +71,7 @@ class Point(Table, frozen=True, kw_only=True):
             raise ValueError('silent_after is too short; give "1s" or more')
 
     def _check_channels(self) -> None:
-        own = CHANNELS[self.kind]
+        own = self.instrument.channel_names
         for key, known in (
             ("baseline", (*own, TEMPERATURE)),
             ("columns", (*own, TEMPERATURE)),
@@ -82,23 +87,37 @@ class Point(Table, frozen=True, kw_only=True):
             raise ValueError(f"baseline has only one axis; give {' and '.join(own)}")
 
     def _check_keys_of_kind(self) -> None:
-        for key, kind, given in (
-            ("reference", "level", self.reference),
-            ("unit", "level", self.unit != "mm"),
-            ("circuit", "level", self.circuit != MAIN_CIRCUIT),
-            ("mounting_deg", "tilt", self.mounting_deg != 0),
-        ):
-            if given and self.kind != kind:
-                raise ValueError(f"{key} is only for {kind} points; remove it, or change kind")
+        for key, kinds in _KINDS_BY_KEY.items():
+            if self.kind not in kinds and getattr(self, key) != _DEFAULTS[key]:
+                raise ValueError(
+                    f"{key} is only for {' or '.join(kinds)} points; remove it, or change kind"
+                )
         if self.tied_to and not self.reference:
             raise ValueError("tied_to is only for a reference; add reference = true")
         per_c = self.thermal.per_c if self.thermal else 0
-        if per_c != 0 and isinstance(per_c, tuple) != (self.kind == "tilt"):
+        if per_c != 0 and isinstance(per_c, tuple) != bool(self.instrument.quantity.components):
             raise ValueError("give thermal.per_c as [x, y] for a tilt point, else as one number")
+
+    @property
+    def instrument(self) -> Instrument:
+        return INSTRUMENTS[self.kind]
+
+    @property
+    def settles(self) -> bool:
+        """Whether it gives a settlement, and so can lie on a wall."""
+        return self.instrument.quantity is SETTLEMENT
 
     @property
     def position_m(self) -> tuple[float, float] | None:
         return None if self.x_m is None or self.y_m is None else (self.x_m, self.y_m)
+
+
+_DEFAULTS = {key.name: key.default for key in structs.fields(Point)}
+_KINDS_BY_KEY = {
+    key: [kind for kind, each in INSTRUMENTS.items() if key in each.point_keys]
+    for instrument in INSTRUMENTS.values()
+    for key in instrument.point_keys
+}
 
 
 class Circuit(Table, frozen=True, kw_only=True):
@@ -139,7 +158,7 @@ class Structure(Table, frozen=True, kw_only=True):
         return next((c for c in self.circuits if c.id == circuit_id), Circuit(id=circuit_id))
 
     def _check_circuits(self, points: dict[str, Point]) -> None:
-        gauges = [point for point in self.points if point.kind == "level"]
+        gauges = [point for point in self.points if point.instrument.hydrostatic]
         for circuit in self.circuits:
             if all(gauge.circuit != circuit.id for gauge in gauges):
                 raise ValueError(
@@ -168,7 +187,7 @@ def _check_wall(wall: tuple[str, ...], points: dict[str, Point]) -> None:
     if len(wall) < 2:
         raise ValueError(f"walls: {list(wall)} is too short; give at least two points")
     for name in wall:
-        if points[name].kind not in ("level", "settlement"):
+        if not points[name].settles:
             raise ValueError(
                 f"walls: {name!r} is a {points[name].kind} point; use level or settlement points"
             )
@@ -188,7 +207,7 @@ def _check_chain(gauges: list[Point], points: dict[str, Point]) -> None:
             continue
         _check_known((gauge.tied_to,), points, f"tied_to of {gauge.id!r}")
         partner = points[gauge.tied_to]
-        if partner.kind != "level" or partner.reference:
+        if not partner.instrument.hydrostatic or partner.reference:
             raise ValueError(f"tied_to of {gauge.id!r} must name a level gauge, not a reference")
         if sum(other.reference and other.circuit == gauge.circuit for other in gauges) > 1:
             raise ValueError(f"circuit {gauge.circuit!r} is tied to another; give it one reference")

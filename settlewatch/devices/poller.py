@@ -19,7 +19,7 @@ from settlewatch.devices.sensor import Sensor
 from settlewatch.devices.steps import StepWatch
 from settlewatch.devices.sweeper import LONGEST_BACKOFF_S, Points, Station, Sweeper
 from settlewatch.domain.health import Health
-from settlewatch.domain.sweeps import CHANNELS, TEMPERATURE
+from settlewatch.domain.sweeps import TEMPERATURE
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +49,9 @@ def stations_of(structure: Structure, bus: Bus, profiles: Mapping[str, Profile])
     for point in structure.points:
         if point.device and point.device.bus == bus.id:
             profile = find_profile(point.device.profile, profiles)
-            names = [n for n in (*CHANNELS[point.kind], TEMPERATURE) if n in profile.channels]
+            names = [
+                n for n in (*point.instrument.channel_names, TEMPERATURE) if n in profile.channels
+            ]
             stations.append(Station(point.id, Sensor(point.device.address, profile, names)))
     return stations
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from settlewatch.config.bus import Bus
 from settlewatch.config.profile import HEAD_UNITS
 from settlewatch.config.structure import Point
-from settlewatch.domain.sweeps import CHANNELS, Reading
+from settlewatch.domain.sweeps import Reading
 
 CONFIRMING_SWEEPS = 3  # grading needs two; the third covers a failed read
 _MOST_IN_A_ROW = 4  # grading would take more for the usual interval; the rest follow the next sweep
@@ -18,7 +18,7 @@ class StepWatch:
         self._limits = {
             (point.id, name): limits.get(point.kind, bus.step_mm) / HEAD_UNITS.get(point.unit, 1)
             for point in points
-            for name in CHANNELS[point.kind]
+            for name in point.instrument.channel_names
         }
         baselines = {(p.id, name): value for p in points for name, value in p.baseline.items()}
         self._last = {} if restarted else baselines

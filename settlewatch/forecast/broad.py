@@ -12,7 +12,7 @@ from numpy.random import Generator
 from scipy.linalg import cho_solve, cholesky, solve_triangular
 from scipy.linalg.lapack import dtpqrt
 
-from settlewatch.forecast.arrays import Floats
+from settlewatch.domain.arrays import Floats
 from settlewatch.forecast.nodes import Nodes, draw_nodes
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.random import Generator
 
-from settlewatch.forecast.arrays import Floats
+from settlewatch.domain.arrays import Floats
 
 _SPARSITY = 1e-3
 _ADMM_ROUNDS = 50

@@ -9,12 +9,12 @@ from msgspec import structs
 from settlewatch.domain.assessment import Limit, Track
 from settlewatch.domain.outlook import Outlook, Step, TimeToLimit
 from settlewatch.domain.times import DAY_MS
-from settlewatch.forecast.curves import final_settlements, inverse_velocity_days
-from settlewatch.forecast.derived import derived_limits
-from settlewatch.forecast.history import History, read_history
-from settlewatch.forecast.limits import LOOK_DAYS, arrival
-from settlewatch.forecast.prediction import Forecast, look_ahead
+from settlewatch.forecast.limits.arrival import LOOK_DAYS, arrival
+from settlewatch.forecast.limits.derived import derived_limits
 from settlewatch.forecast.prospect import STEPS_DAYS
+from settlewatch.forecast.series.curves import final_settlements, inverse_velocity_days
+from settlewatch.forecast.series.history import History, read_history
+from settlewatch.forecast.series.prediction import Forecast, look_ahead
 from settlewatch.forecast.situation import AHEAD_DAYS, Situation
 
 LEAST_VALUES = 3

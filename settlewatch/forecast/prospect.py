@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from settlewatch.forecast.arrays import Floats
-from settlewatch.forecast.curves import final_settlements, inverse_velocity_days
-from settlewatch.forecast.history import History
-from settlewatch.forecast.limits import LOOK_DAYS, Arrival, arrival
-from settlewatch.forecast.prediction import Forecast, look_ahead
+from settlewatch.domain.arrays import Floats
+from settlewatch.forecast.limits.arrival import LOOK_DAYS, Arrival, arrival
+from settlewatch.forecast.series.curves import final_settlements, inverse_velocity_days
+from settlewatch.forecast.series.history import History
+from settlewatch.forecast.series.prediction import Forecast, look_ahead
 
 STEPS_DAYS = (1, 3, 7, 30)
 

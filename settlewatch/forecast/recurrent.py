@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from settlewatch.forecast.arrays import Floats32
+from settlewatch.domain.arrays import Floats32
 
 
 def run_network(

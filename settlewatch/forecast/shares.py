@@ -7,7 +7,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from settlewatch.config.limits import Conventions
-from settlewatch.forecast.arrays import Floats, Indices
+from settlewatch.domain.arrays import Floats, Indices
 from settlewatch.forecast.situation import GRADES, Places, Situation, Span
 
 _TINY = 1e-6

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from settlewatch.config.limits import Conventions
+from settlewatch.domain.arrays import Floats, Indices
 from settlewatch.domain.assessment import Trigger
-from settlewatch.forecast.arrays import Floats, Indices
 
 GRADES = (2, 3, 4)
 TRIGGERS: tuple[Trigger, ...] = ("amber", "red")

@@ -1,1 +1,1 @@
-"""From the outbox to the store, and readers of recorded files."""
+"""From the outbox, over MQTT, to the store."""

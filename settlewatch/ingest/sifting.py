@@ -13,7 +13,7 @@ from settlewatch.config.bus import find_profile
 from settlewatch.config.links import EVERY_STRUCTURE
 from settlewatch.config.site import Site
 from settlewatch.config.structure import Point
-from settlewatch.domain.sweeps import CHANNELS, OK, TEMPERATURE, Reading, Sweep
+from settlewatch.domain.sweeps import OK, TEMPERATURE, Reading, Sweep
 from settlewatch.domain.times import HOUR_MS, iso, to_ms
 from settlewatch.ingest.packets import CUT_SHORT
 from settlewatch.ingest.wire import join_message
@@ -114,7 +114,7 @@ class Sifter:
 
 def _channels_of(site: Site, point: Point) -> frozenset[str]:
     own = find_profile(point.device.profile, site.profiles).channels if point.device else ()
-    return frozenset((*CHANNELS[point.kind], TEMPERATURE, CLOCK, *own))
+    return frozenset((*point.instrument.channel_names, TEMPERATURE, CLOCK, *own))
 
 
 def _time_ms(time: float | str, now_ms: int) -> int | str:

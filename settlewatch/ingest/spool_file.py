@@ -24,11 +24,11 @@ class SpoolFile:
         self._damaged = Fault(health, f"{name}-corrupt", hold_s=DAMAGE_HOLD_S)
         self._replacing = threading.Lock()
 
-    def read(self, job: Job[T]) -> T | None:
+    def read[T](self, job: Job[T]) -> T | None:
         """The job's result, or None if the file cannot be read."""
         return self._attempt(job, write=False)
 
-    def write(self, job: Job[T]) -> T | None:
+    def write[T](self, job: Job[T]) -> T | None:
         """The job's result once it is committed, or else None. The job may run twice."""
         return self._attempt(job, write=True)
 
@@ -39,7 +39,7 @@ class SpoolFile:
     def report_damage(self, detail: str) -> None:
         self._damaged.fail(f"The {self._name} was damaged: {detail}. Check the disk or SD card.")
 
-    def _attempt(self, job: Job[T], *, write: bool, again: bool = True) -> T | None:
+    def _attempt[T](self, job: Job[T], *, write: bool, again: bool = True) -> T | None:
         inode = self.file.inode()
         try:
             with self.file.writing() if write else self.file.reading() as db:

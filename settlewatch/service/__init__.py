@@ -1,1 +1,1 @@
-"""Roles, workers, replay and the demo: the only place that wires parts together."""
+"""Roles, their supervision and the demo: wiring only."""

@@ -17,17 +17,17 @@ from settlewatch.domain.health import Health
 from settlewatch.service.supervisor import Crew, Run, supervise
 lazy from settlewatch.alerts.delivery import Delivery, check_channels
 lazy from settlewatch.ingest.ingester import Ingester
-lazy from settlewatch.service.actions import act_on_alarm
-lazy from settlewatch.service.features import extras_off
 lazy from settlewatch.service.gateway import gateway_parts
-lazy from settlewatch.service.last_resort import LastResort
-lazy from settlewatch.service.ledger import Ledger, ledger_path
-lazy from settlewatch.service.pool import Pool
-lazy from settlewatch.service.trainer import train_on_schedule
-lazy from settlewatch.service.workers import Workers, claim_data_dir
 lazy from settlewatch.store.base import Store
 lazy from settlewatch.store.open import open_store
 lazy from settlewatch.views.web.server import WebServer
+lazy from settlewatch.workers.actions import act_on_alarm
+lazy from settlewatch.workers.features import extras_off
+lazy from settlewatch.workers.last_resort import LastResort
+lazy from settlewatch.workers.pool import Pool
+lazy from settlewatch.workers.role import Workers, claim_data_dir
+lazy from settlewatch.workers.state_file import Ledger, ledger_path
+lazy from settlewatch.workers.training_schedule import train_on_schedule
 
 log = logging.getLogger(__name__)
 

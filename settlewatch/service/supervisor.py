@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from settlewatch.domain.health import Health, SystemFault
-from settlewatch.service.health_files import remove_report, write_report
+from settlewatch.store.health_files import remove_report, write_report
 
 log = logging.getLogger(__name__)
 

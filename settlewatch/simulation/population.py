@@ -13,7 +13,6 @@ from numpy.random import Generator
 
 from settlewatch.config.limits import Levels, Limits, Stage
 from settlewatch.config.structure import Construction, Point, Structure
-from settlewatch.domain.sweeps import PointKind
 from settlewatch.domain.times import DAY_MS, HOUR_MS, to_datetime
 from settlewatch.simulation.scenarios import Climate, Fault, Movement, Scenario
 from settlewatch.simulation.world import Times, World
@@ -46,7 +45,7 @@ def draw_member(seed: int) -> Member:
     rng = np.random.default_rng(seed)
     start_ms = (_FIRST_DAY + int(rng.integers(365))) * DAY_MS
     days = int(rng.integers(80, 190))
-    kind: PointKind = "level" if rng.random() < 0.75 else "settlement"
+    kind: str = "level" if rng.random() < 0.75 else "settlement"
     structure = _structure(rng, kind)
     structure = structs.replace(structure, stages=_stages(rng, structure, start_ms, days))
     story = _pick(rng, _STORIES)
@@ -70,7 +69,7 @@ def _between(rng: Generator, low: float, high: float) -> float:
     return float(low * (high / low) ** rng.random())
 
 
-def _structure(rng: Generator, kind: PointKind) -> Structure:
+def _structure(rng: Generator, kind: str) -> Structure:
     storeys = _pick(rng, {1: 1.0, 2: 2.0, 3: 3.0, 6: 2.0, 12: 1.0, 25: 0.5})
     spacing_m, depth_m = _between(rng, 4, 15), _between(rng, 6, 20)
     front = [

@@ -21,9 +21,9 @@ from settlewatch.domain.assessment import (
 from settlewatch.domain.health import HealthReport
 from settlewatch.domain.journal import Entry
 from settlewatch.domain.outlook import GradeOutlook, Outlook, TimeToLimit, TrackRecord
-from settlewatch.domain.phrases import describe_finding
 from settlewatch.domain.status import SiteStatus, Status, Summary
 from settlewatch.domain.times import DAY_MS, to_ms
+from settlewatch.i18n.phrases import describe_finding
 from settlewatch.store.base import Store
 from settlewatch.views.urgency import LEVELS, Level, as_stale, expired, level_of
 

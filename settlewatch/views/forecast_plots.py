@@ -10,10 +10,10 @@ from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
 from matplotlib.figure import Figure
 
-from settlewatch.forecast.arrays import Floats
-from settlewatch.forecast.backtest import Trials, score
-from settlewatch.forecast.history import History
+from settlewatch.domain.arrays import Floats
 from settlewatch.forecast.prospect import Prospect
+from settlewatch.forecast.series.backtest import Trials, score
+from settlewatch.forecast.series.history import History
 
 _MEASURED, _FORECAST, _LIMIT = "#30343a", "#1f6fb5", "#b3261e"
 _PAST_HORIZONS = 1.5

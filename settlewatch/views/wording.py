@@ -8,12 +8,12 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from settlewatch.domain import phrases
 from settlewatch.domain.alarms import AlarmEvent
 from settlewatch.domain.assessment import Language, Limit
 from settlewatch.domain.journal import Entry
 from settlewatch.domain.outlook import Derived
 from settlewatch.domain.times import DAY_MS, HOUR_MS, MINUTE_MS, to_datetime
+from settlewatch.i18n import phrases
 from settlewatch.views.drawings import main_quantity, point_level
 from settlewatch.views.urgency import level_of
 

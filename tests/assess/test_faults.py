@@ -3,7 +3,7 @@
 import pytest
 from pytest import approx
 
-from settlewatch.domain.phrases import describe_fault, fault_name
+from settlewatch.i18n.phrases import describe_fault, fault_name
 from tests.assess.rig import (
     WALL,
     Run,

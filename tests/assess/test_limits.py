@@ -7,8 +7,8 @@ from pytest import approx
 
 from settlewatch.assess.criteria import UNITS
 from settlewatch.config.limits import Limits
-from settlewatch.domain import phrases
 from settlewatch.domain.errors import InputError
+from settlewatch.i18n import phrases
 from tests.assess.rig import (
     Run,
     finding,

@@ -9,13 +9,13 @@ import tempfile
 
 import pytest
 
-from settlewatch.service.simulate import paper_site_toml, serve
+from settlewatch.devices.simulator import paper_site_toml, serve
 from settlewatch.simulation.building import paper_structure
 from settlewatch.simulation.scenarios import SCENARIOS
 from settlewatch.simulation.world import World
 from tests.deploy.stack import ROOT
-from tests.service.bench import START_MS, write_site
 from tests.support.commands import COMMAND
+from tests.workers.bench import START_MS, write_site
 
 UNITS = ROOT / "config/systemd"
 PROGRAM = "/opt/settlewatch/bin/settlewatch"

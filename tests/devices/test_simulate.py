@@ -9,8 +9,8 @@ from contextlib import contextmanager
 import pytest
 from pymodbus.client import ModbusTcpClient
 
+from settlewatch.devices.simulator import paper_site_toml, serve
 from settlewatch.domain.sweeps import Sweep
-from settlewatch.service.simulate import paper_site_toml, serve
 from settlewatch.simulation.building import paper_structure
 from tests.devices.rig import polling
 from tests.support.commands import COMMAND, settlewatch, wait_for

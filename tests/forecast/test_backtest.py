@@ -3,11 +3,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from settlewatch.forecast.backtest import backtest, days_ahead, readings_ahead, score
-from settlewatch.forecast.combination import weigh
-from settlewatch.forecast.features import LEADS, describe
-from settlewatch.forecast.history import History
-from settlewatch.forecast.prediction import Forecast, look_ahead
+from settlewatch.forecast.series.backtest import backtest, days_ahead, readings_ahead, score
+from settlewatch.forecast.series.combination import weigh
+from settlewatch.forecast.series.features import LEADS, describe
+from settlewatch.forecast.series.history import History
+from settlewatch.forecast.series.prediction import Forecast, look_ahead
 
 
 def test_a_forecaster_sees_only_the_past_and_is_scored_by_hand():

@@ -4,10 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.linear_model import Lasso, Ridge
 
-from settlewatch.forecast.bls import learn_misses
 from settlewatch.forecast.broad import PAPER, BroadLearner, Preset
-from settlewatch.forecast.features import LEADS
 from settlewatch.forecast.nodes import sparse_decoder
+from settlewatch.forecast.series.bls import learn_misses
+from settlewatch.forecast.series.features import LEADS
 
 
 def problem(rows, seed=0):

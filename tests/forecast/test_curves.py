@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from settlewatch.forecast.curves import final_settlements, inverse_velocity_days, scatter
+from settlewatch.forecast.series.curves import final_settlements, inverse_velocity_days, scatter
 
 TENS = np.arange(0, 70.0, 10)
 DAYS = np.arange(170.0)

@@ -6,7 +6,7 @@ import pytest
 
 from settlewatch.domain.errors import SettlewatchError
 from settlewatch.forecast.recurrent import run_network
-from settlewatch.forecast.weights import load_weights
+from settlewatch.forecast.series.weights import load_weights
 
 torch = pytest.importorskip("torch")
 

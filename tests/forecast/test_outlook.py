@@ -6,7 +6,7 @@ from settlewatch.domain.assessment import Limit, Track
 from settlewatch.domain.outlook import Outlook, TrackRecord
 from settlewatch.domain.times import DAY_MS
 from settlewatch.forecast.outlook import outlook
-from settlewatch.forecast.scoring import track_record
+from settlewatch.forecast.series.scoring import track_record
 
 
 def track(value, limits=(10,), step_days=1, quantity="settlement_mm"):

@@ -13,11 +13,11 @@ from contextlib import ExitStack, closing
 from typing import NamedTuple
 
 from settlewatch.config.load import load_site
+from settlewatch.devices.simulator import paper_site_toml, serve
 from settlewatch.domain.health import Health
 from settlewatch.domain.times import now_ms
 from settlewatch.ingest.outbox import Outbox
 from settlewatch.ingest.summary import local_summary
-from settlewatch.service.simulate import paper_site_toml, serve
 from settlewatch.simulation.building import paper_structure
 from settlewatch.simulation.scenarios import SCENARIOS
 from settlewatch.simulation.world import World

@@ -12,22 +12,22 @@ import paho.mqtt.client as mqtt
 import pytest
 
 from settlewatch.config.load import load_site
+from settlewatch.devices.simulator import paper_site_toml, serve
 from settlewatch.domain.sweeps import Sweep
 from settlewatch.domain.times import DAY_MS, MINUTE_MS, now_ms
-from settlewatch.service.simulate import paper_site_toml, serve
 from settlewatch.simulation.building import paper_structure
 from settlewatch.simulation.scenarios import SCENARIOS, Movement, Scenario
 from settlewatch.simulation.world import World
 from settlewatch.store.open import open_store
-from tests.service.bench import (
+from tests.support.channels import Webhook
+from tests.support.commands import settlewatch, settlewatch_json, wait_for
+from tests.workers.bench import (
     influx_toml,
     running,
     simulated,
     write_csv,
     write_site,
 )
-from tests.support.channels import Webhook
-from tests.support.commands import settlewatch, settlewatch_json, wait_for
 
 FAST = '[schedule]\nassess = "1s"\n'
 

@@ -17,15 +17,18 @@ from settlewatch.config.load import load_site
 from settlewatch.config.site import Workers
 from settlewatch.domain.health import Health
 from settlewatch.domain.times import DAY_MS, now_ms
-from settlewatch.service import dispatcher, schedule
-from settlewatch.service.health_files import read_reports
-from settlewatch.service.last_resort import LastResort
-from settlewatch.service.pool import Pool
-from settlewatch.service.replay import replay
+from settlewatch.engine.replay import replay
 from settlewatch.service.supervisor import Crew, supervise
 from settlewatch.simulation.scenarios import Movement, Scenario
+from settlewatch.store.health_files import read_reports
 from settlewatch.store.open import open_store
-from tests.service.bench import (
+from settlewatch.workers import dispatcher, schedule
+from settlewatch.workers.last_resort import LastResort
+from settlewatch.workers.pool import Pool
+from tests.support.channels import Webhook
+from tests.support.commands import wait_for
+from tests.support.servers import InfluxDb, free_port, listening
+from tests.workers.bench import (
     HandWorkers,
     building_toml,
     influx_toml,
@@ -33,9 +36,6 @@ from tests.service.bench import (
     simulated,
     write_site,
 )
-from tests.support.channels import Webhook
-from tests.support.commands import wait_for
-from tests.support.servers import InfluxDb, free_port, listening
 
 DROP = Scenario("", (Movement("step", 3, 60, points=("A5", "A6")),))
 

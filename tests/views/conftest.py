@@ -6,7 +6,7 @@ import pytest
 
 from settlewatch.domain.health import Health
 from settlewatch.domain.times import DAY_MS, now_ms
-from settlewatch.service.status import catch_up
+from settlewatch.workers.status import catch_up
 from tests.views.sites import (
     MARKUP,
     opened,

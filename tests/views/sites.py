@@ -10,12 +10,12 @@ from settlewatch.config.load import load_site
 from settlewatch.domain.health import Health
 from settlewatch.domain.status import SiteStatus
 from settlewatch.domain.times import DAY_MS, HOUR_MS, now_ms
-from settlewatch.service.actions import act_on_alarm
 from settlewatch.simulation.building import paper_structure
 from settlewatch.simulation.scenarios import SCENARIOS
 from settlewatch.simulation.world import World
 from settlewatch.store.open import open_store
 from settlewatch.views.web.server import WebServer
+from settlewatch.workers.actions import act_on_alarm
 
 MARKUP = '<img src=x onerror="window.injected=1"> & 七号楼'
 DROPPED = "/api/structures/d 危房"

@@ -9,11 +9,11 @@ import pytest
 from settlewatch.domain.errors import SettlewatchError
 from settlewatch.domain.health import Health
 from settlewatch.domain.times import DAY_MS, HOUR_MS, now_ms
-from settlewatch.service.status import catch_up
 from settlewatch.store.base import Row
 from settlewatch.views import current, history
 from settlewatch.views.web.server import WebServer
 from settlewatch.views.wording import FOLDER, words
+from settlewatch.workers.status import catch_up
 from tests.support.servers import free_port
 from tests.views.sites import (
     DROPPED,

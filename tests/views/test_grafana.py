@@ -15,13 +15,13 @@ import pytest
 import yaml
 from msgspec import structs
 
+from settlewatch.devices.simulator import serve, site_toml
 from settlewatch.domain.journal import Entry
 from settlewatch.domain.times import DAY_MS, HOUR_MS, Duration, now_ms
-from settlewatch.service.simulate import serve, site_toml
-from settlewatch.service.status import catch_up
 from settlewatch.simulation.scenarios import SCENARIOS
 from settlewatch.simulation.world import World
 from settlewatch.views.grafana.dashboards import all_dashboards
+from settlewatch.workers.status import catch_up
 from tests.support.commands import COMMAND, wait_for
 from tests.views.sites import opened, simulate, structure_toml, write_site
 

@@ -16,10 +16,10 @@ from hypothesis import strategies as st
 from settlewatch.domain.journal import Entry
 from settlewatch.domain.sweeps import Sweep
 from settlewatch.domain.times import DAY_MS, HOUR_MS, to_ms
-from settlewatch.service.status import catch_up
 from settlewatch.views.reports import gather, periods, publish
 from settlewatch.views.reports.results import availability
 from settlewatch.views.reports.schedule import write_due_reports
+from settlewatch.workers.status import catch_up
 from tests.support.commands import COMMAND, settlewatch, settlewatch_json, wait_for
 from tests.support.servers import free_port
 from tests.views.sites import MARKUP, opened, workers_seen, write_site

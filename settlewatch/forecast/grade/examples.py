@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from settlewatch.forecast.arrays import Floats32
+from settlewatch.domain.arrays import Floats32
 from settlewatch.forecast.grade.needs import HORIZONS_DAYS
 from settlewatch.forecast.situation import GRADES
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from settlewatch.forecast.arrays import Floats32
+from settlewatch.domain.arrays import Floats32
 from settlewatch.forecast.grade.examples import Examples
 from settlewatch.forecast.grade.inputs import is_far
 from settlewatch.forecast.grade.model import Weights, chances

@@ -7,7 +7,7 @@ same network reads each.
 import numpy as np
 from numpy.typing import NDArray
 
-from settlewatch.forecast.arrays import Floats, Floats32
+from settlewatch.domain.arrays import Floats, Floats32
 from settlewatch.forecast.grade.movement import Movement, movement_of
 from settlewatch.forecast.grade.needs import (
     HORIZONS_DAYS,

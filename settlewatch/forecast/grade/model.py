@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from settlewatch.forecast.arrays import Floats32
+from settlewatch.domain.arrays import Floats32
 from settlewatch.forecast.grade.examples import Examples, Whole
 from settlewatch.forecast.grade.inputs import inputs_of
 from settlewatch.forecast.recurrent import run_network

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from settlewatch.forecast.arrays import Floats
+from settlewatch.domain.arrays import Floats
 from settlewatch.forecast.situation import RECENT_DAYS, Situation
 
 _SHAPE_DAYS = 20

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from settlewatch.forecast.arrays import Floats
+from settlewatch.domain.arrays import Floats
 from settlewatch.forecast.grade.movement import Movement
 from settlewatch.forecast.shares import courses, shares
 from settlewatch.forecast.situation import GRADES, Situation, Span

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from settlewatch.domain.arrays import Floats32
 from settlewatch.domain.errors import SettlewatchError
-from settlewatch.forecast.arrays import Floats32
 from settlewatch.forecast.grade.model import Weights
 
 SHIPPED = Path(__file__).with_name("pretrained.npz")

@@ -6,10 +6,10 @@ from typing import Annotated, Literal
 import numpy as np
 import typer
 
+from settlewatch.forecast.series.weights import FOLDER, save_weights
 from settlewatch.forecast.training.fit_bls import fit_bls
 from settlewatch.forecast.training.fit_lstm import fit_lstm
 from settlewatch.forecast.training.samples import draw_samples
-from settlewatch.forecast.weights import FOLDER, save_weights
 
 
 def rebuild(

@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.random import Generator
 
-from settlewatch.forecast.arrays import Floats, Floats32
+from settlewatch.domain.arrays import Floats, Floats32
 from settlewatch.forecast.broad import BroadLearner, Preset
-from settlewatch.forecast.features import LEADS
 from settlewatch.forecast.nodes import Nodes, draw_nodes
+from settlewatch.forecast.series.features import LEADS
 from settlewatch.forecast.training.samples import Samples
 
 PRESET = Preset(groups=12, group_size=12, enhancement=400, ridge=30.0)

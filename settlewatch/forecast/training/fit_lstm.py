@@ -5,9 +5,9 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from settlewatch.forecast.arrays import Floats32
-from settlewatch.forecast.features import LEADS
+from settlewatch.domain.arrays import Floats32
 from settlewatch.forecast.network import AttentionLstm, Optimiser, to_arrays, train
+from settlewatch.forecast.series.features import LEADS
 from settlewatch.forecast.training.samples import Samples
 
 

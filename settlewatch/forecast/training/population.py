@@ -11,8 +11,8 @@ from scipy.interpolate import CubicSpline
 from scipy.ndimage import gaussian_filter1d
 from scipy.signal import lfilter
 
-from settlewatch.forecast.arrays import Floats
-from settlewatch.forecast.history import History
+from settlewatch.domain.arrays import Floats
+from settlewatch.forecast.series.history import History
 
 
 def draw_series(random: Generator) -> tuple[History, float]:

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from settlewatch.forecast.arrays import Floats, Indices
-from settlewatch.forecast.features import describe, later_changes
-from settlewatch.forecast.history import History, closeness
+from settlewatch.domain.arrays import Floats, Indices
+from settlewatch.forecast.series.features import describe, later_changes
+from settlewatch.forecast.series.history import History, closeness
 from settlewatch.forecast.training.population import draw_series
 
 _ORIGINS_PER_SERIES = 12

@@ -11,7 +11,6 @@ from settlewatch.domain.alarms import AlarmEvent
 from settlewatch.domain.assessment import Assessment, Limit
 from settlewatch.domain.journal import Entry
 from settlewatch.domain.outlook import Derived, Step
-from settlewatch.domain.sweeps import PointKind
 from settlewatch.views.drawings import Plan, Profile
 from settlewatch.views.history import LimitLine
 from settlewatch.views.reports.periods import Period
@@ -26,7 +25,7 @@ class Result(Struct, kw_only=True):
     """A point's line of the form. With no usable reading in the period, its values are absent."""
 
     point: str
-    kind: PointKind
+    kind: str
     reference: bool
     level: Level
     quality: str

@@ -4,8 +4,8 @@ from collections import Counter
 from typing import NamedTuple
 
 from settlewatch.config.web import Instrument
-from settlewatch.domain import phrases
 from settlewatch.domain.times import DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS
+from settlewatch.i18n import phrases
 from settlewatch.views.drawings import main_quantity
 from settlewatch.views.reports.content import Content, Result, Section
 from settlewatch.views.wording import ABSENT, Wording, upper_first

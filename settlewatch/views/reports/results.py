@@ -11,7 +11,6 @@ from settlewatch.config.site import Site
 from settlewatch.config.structure import Point, Structure
 from settlewatch.domain.assessment import Assessment
 from settlewatch.domain.record import Record
-from settlewatch.domain.sweeps import CHANNELS
 from settlewatch.domain.times import DAY_MS, to_datetime, to_ms
 from settlewatch.store.base import Row, Store
 from settlewatch.views.drawings import main_quantity, point_level, states_of
@@ -143,7 +142,7 @@ def _recent_readings(
 
 def _interval_ms(point: Point, recent: Record) -> int | None:
     """Failed reads count here: they show how often the point was asked."""
-    series = recent.get((point.id, CHANNELS[point.kind][0]))
+    series = recent.get((point.id, point.instrument.channel_names[0]))
     times_ms = sorted([*series.time_ms.tolist(), *series.failed]) if series else []
     return round(float(np.median(np.diff(times_ms)))) if len(times_ms) > 2 else None
 
@@ -152,7 +151,7 @@ def _gauge_reading(
     store: Store, structure: str, point: Point, recent: Record, time_ms: int
 ) -> tuple[float, ...]:
     def within(record: Record) -> tuple[float, ...]:
-        found = (record.get((point.id, channel)) for channel in CHANNELS[point.kind])
+        found = (record.get((point.id, channel)) for channel in point.instrument.channel_names)
         return tuple(v for s in found if s for v in s.value[s.time_ms == time_ms].tolist())
 
     return within(recent) or within(store.read(structure, time_ms, time_ms + 1))

@@ -9,8 +9,8 @@ from unicodedata import east_asian_width
 
 import xlsxwriter
 
-from settlewatch.domain import phrases
 from settlewatch.domain.times import to_datetime
+from settlewatch.i18n import phrases
 from settlewatch.views.reports import form
 from settlewatch.views.reports.content import Content, Section
 from settlewatch.views.reports.form import Field, Figure

@@ -1,0 +1,1 @@
+"""Upkeep of a site: doctor, backup, provisioning, drills, import and export."""

@@ -1,0 +1,122 @@
+"""Raw readings into the store from files, and out of it as CSV."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import tzinfo
+
+import numpy as np
+
+from settlewatch.domain.record import Record, Series
+from settlewatch.domain.times import DAY_MS, HOUR_MS
+from settlewatch.recorded.writing import COLUMNS, csv_blocks
+from settlewatch.store.base import Store
+
+_READINGS_PER_WINDOW = 100_000
+_LONGEST_WINDOW_MS = 64 * DAY_MS
+
+
+@dataclass(frozen=True)
+class Conflict:
+    structure: str
+    point: str
+    channel: str
+    time_ms: int
+    stored: float
+    offered: float
+
+
+@dataclass
+class Plan:
+    """What an import would do. Readings that are already stored are not written again."""
+
+    records: dict[str, Record] = field(default_factory=dict)
+    new: int = 0
+    known: int = 0
+    different: int = 0
+    example: Conflict | None = None
+
+
+def count_readings(record: Record) -> int:
+    return sum(len(series.value) + len(series.failed) for series in record.values())
+
+
+def span_ms(record: Record) -> tuple[int, int]:
+    ends = [
+        int(time_ms)
+        for series in record.values()
+        for time_ms in (*series.time_ms[:1], *series.time_ms[-1:], *series.failed)
+    ]
+    return min(ends), max(ends)
+
+
+def plan_import(store: Store, records: Mapping[str, Record]) -> Plan:
+    plan = Plan()
+    for structure, record in records.items():
+        first_ms, last_ms = span_ms(record)
+        wanted = {key: np.ones(len(series.value), bool) for key, series in record.items()}
+        failed = {key: dict(series.failed) for key, series in record.items()}
+        for stored in windows(store, structure, first_ms, last_ms + 1):
+            for key in sorted(stored.keys() & record.keys()):
+                offered, old = record[key], stored[key]
+                ours, theirs = _common(offered, old)
+                same = offered.value[ours] == old.value[theirs]
+                wanted[key][ours[same]] = False
+                plan.different += int((~same).sum())
+                if not same.all() and not plan.example:
+                    at, old_at = ours[~same][0], theirs[~same][0]
+                    values = float(old.value[old_at]), float(offered.value[at])
+                    plan.example = Conflict(structure, *key, int(offered.time_ms[at]), *values)
+                if failed[key]:  # a failure adds nothing where there is any reading
+                    for time_ms in (*old.failed, *old.time_ms.tolist()):
+                        failed[key].pop(time_ms, None)
+        fresh = {
+            key: Series(series.time_ms[wanted[key]], series.value[wanted[key]], failed[key])
+            for key, series in record.items()
+            if wanted[key].any() or failed[key]
+        }
+        if fresh:
+            plan.records[structure] = fresh
+        plan.new += count_readings(fresh)
+        plan.known += count_readings(record) - count_readings(fresh)
+    plan.new -= plan.different
+    return plan
+
+
+def _common(offered: Series, stored: Series) -> tuple[np.ndarray, np.ndarray]:
+    """Where each has the times that both have."""
+    ours = offered.time_ms.searchsorted(stored.time_ms)
+    theirs = np.flatnonzero(ours < len(offered.time_ms))
+    theirs = theirs[offered.time_ms[ours[theirs]] == stored.time_ms[theirs]]
+    return ours[theirs], theirs
+
+
+def windows(
+    store: Store, structure: str, start_ms: int | None, end_ms: int | None
+) -> Iterator[Record]:
+    """The stored readings in pieces of about equal size, whatever their cadence."""
+    if not (span := store.span_ms(structure)):
+        return
+    start_ms = span[0] if start_ms is None else max(start_ms, span[0])
+    end_ms = span[1] + 1 if end_ms is None else min(end_ms, span[1] + 1)
+    length_ms = HOUR_MS
+    while start_ms < end_ms:
+        record = store.read(structure, start_ms, min(start_ms + length_ms, end_ms))
+        yield record
+        start_ms += length_ms
+        growth = min(8, _READINGS_PER_WINDOW / max(1, count_readings(record)))
+        length_ms = min(_LONGEST_WINDOW_MS, max(1000, round(length_ms * growth)))
+
+
+def export_csv(
+    store: Store,
+    structures: Sequence[str],
+    zone: tzinfo,
+    start_ms: int | None = None,
+    end_ms: int | None = None,
+) -> Iterator[str]:
+    """The CSV a block at a time. A store that is down fails before the header is given."""
+    filled = [structure for structure in structures if store.span_ms(structure)]
+    yield ",".join(COLUMNS) + "\n"
+    for structure in filled:
+        for record in windows(store, structure, start_ms, end_ms):
+            yield from csv_blocks(structure, record, zone)

@@ -1,0 +1,1 @@
+"""The steps that workers, `status` and replay share."""

@@ -1,0 +1,126 @@
+"""What would have happened? Recorded readings through the same core as live, with no effects."""
+
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+
+from settlewatch.alerts.machine import AlarmMachine
+from settlewatch.assess.assessor import Assessor
+from settlewatch.config.site import Site
+from settlewatch.config.structure import Structure
+from settlewatch.domain.alarms import AlarmEvent
+from settlewatch.domain.assessment import Assessment, DataState, Trigger
+from settlewatch.domain.journal import Entry
+from settlewatch.domain.outlook import Outlook
+from settlewatch.domain.status import Status
+from settlewatch.domain.sweeps import Sweep
+from settlewatch.engine.sources import Source
+from settlewatch.engine.timeline import (
+    ForecastKey,
+    Timeline,
+    forecast_key,
+    outlooks_of,
+    still_ahead,
+)
+
+
+@dataclass(frozen=True)
+class Change:
+    """The state from this time on."""
+
+    time_ms: int
+    grade: int | None
+    trigger: Trigger
+    data: DataState
+
+
+@dataclass
+class Replayed:
+    status: Status  # at the last reading
+    events: list[AlarmEvent] = field(default_factory=list)
+    changes: list[Change] = field(default_factory=list)
+    settlement_mm: dict[str, tuple[list[int], list[float]]] = field(default_factory=dict)
+    sweeps: int = 0
+
+
+def replay(
+    site: Site,
+    structure: Structure,
+    sweeps: Iterable[Sweep],
+    entries: Sequence[Entry] = (),
+    *,
+    forecasts: bool = True,
+    curves: bool = False,
+) -> Replayed:
+    """`curves` also keeps each point's settlement, for a picture."""
+    zone, every_ms = site.zone, site.schedule.forecast.ms
+    assessor = Assessor(structure, zone)
+    machine = AlarmMachine(structure.id, structure.name or structure.id, None, site.alarms)
+    assessment = assessor.at(0)
+    result = Replayed(Status(assessment=assessment, alarms=()))
+    key: ForecastKey | None = None
+    state: tuple[int | None, Trigger, DataState] | None = None
+    outlooks: tuple[Outlook, ...] = ()
+    for cause, assessment in Timeline(assessor, entries, None).through(sweeps):
+        if isinstance(cause, Entry):
+            result.events += machine.act(cause)
+        result.events += machine.assessed(assessment)
+        if state != (state := (assessment.grade, assessment.trigger, assessment.data)):
+            result.changes.append(Change(assessment.time_ms, *state))
+        if not isinstance(cause, Sweep):
+            continue
+        result.sweeps += 1
+        if curves:
+            _keep_curves(result, assessment)
+        if forecasts and key != (key := forecast_key(assessment, every_ms, zone, key)):
+            outlooks = outlooks_of(assessor)
+            result.events += machine.forecast(assessment.time_ms, outlooks)
+    outlooks = still_ahead(outlooks, assessment)
+    result.status = Status(assessment=assessment, alarms=machine.open, outlooks=outlooks)
+    return result
+
+
+def _keep_curves(result: Replayed, assessment: Assessment) -> None:
+    for point in assessment.points:
+        if point.time_ms == assessment.time_ms and "settlement_mm" in point.values:
+            times_ms, values_mm = result.settlement_mm.setdefault(point.id, ([], []))
+            times_ms.append(assessment.time_ms)
+            values_mm.append(point.values["settlement_mm"])
+
+
+def replay_site(
+    site: Site,
+    source: Source,
+    start_ms: int | None,
+    end_ms: int | None,
+    *,
+    forecasts: bool = True,
+    curves: bool = False,
+) -> dict[str, Replayed]:
+    """Earlier readings still set the baselines and rates; only what is shown starts later."""
+    results = {}
+    for structure in site.structures:
+        sweeps, entries = source.sweeps(structure.id, end_ms), source.entries(structure.id)
+        result = replay(site, structure, sweeps, entries, forecasts=forecasts, curves=curves)
+        results[structure.id] = result if start_ms is None else _since(result, start_ms)
+    return results
+
+
+def events_of(results: dict[str, Replayed]) -> list[AlarmEvent]:
+    events = (event for result in results.values() for event in result.events)
+    return sorted(events, key=lambda event: event.time_ms)
+
+
+def _since(result: Replayed, start_ms: int) -> Replayed:
+    earlier = [change for change in result.changes if change.time_ms <= start_ms]
+    opening = [replace(change, time_ms=start_ms) for change in earlier[-1:]]
+    curves = {}
+    for point, (times_ms, values_mm) in result.settlement_mm.items():
+        first = bisect_left(times_ms, start_ms)
+        curves[point] = times_ms[first:], values_mm[first:]
+    return replace(
+        result,
+        events=[event for event in result.events if event.time_ms >= start_ms],
+        changes=opening + result.changes[len(earlier) :],
+        settlement_mm=curves,
+    )

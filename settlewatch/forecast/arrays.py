@@ -1,8 +1,0 @@
-"""The array types of this package."""
-
-import numpy as np
-from numpy.typing import NDArray
-
-type Floats = NDArray[np.float64]
-type Floats32 = NDArray[np.float32]
-type Indices = NDArray[np.intp]

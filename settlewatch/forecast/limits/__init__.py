@@ -1,0 +1,1 @@
+"""Days until a limit is reached."""

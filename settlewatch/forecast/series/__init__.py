@@ -1,0 +1,1 @@
+"""Forecasts of one series, with intervals."""

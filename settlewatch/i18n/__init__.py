@@ -1,0 +1,1 @@
+"""One catalogue a language, and what puts keys and values into words."""

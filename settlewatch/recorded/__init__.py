@@ -1,0 +1,1 @@
+"""Readers of recorded files, as loggers and people save them."""

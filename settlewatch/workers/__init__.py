@@ -1,0 +1,1 @@
+"""Grade, forecast and alarm on a schedule: batches, checkpoints, the pool and delivery."""

@@ -1,0 +1,104 @@
+"""Run a batch of buildings' jobs against the store. One building's failure is its own."""
+
+import atexit
+import logging
+from collections.abc import Sequence
+
+import msgspec
+from msgspec import Struct, structs
+
+from settlewatch.config.site import Site
+from settlewatch.config.structure import Structure
+from settlewatch.store.base import Row, Store, StoreError
+from settlewatch.store.open import open_store
+from settlewatch.workers.forecasting import ForecastJob, forecast
+from settlewatch.workers.grading import Graded, GradeJob, Grading
+from settlewatch.workers.progress import Forecasts
+
+log = logging.getLogger(__name__)
+
+type Job = GradeJob | ForecastJob
+
+_ROWS_PER_WRITE = 5000
+_stores: dict[object, Store] = {}
+
+
+class Failure(Struct, frozen=True):
+    reason: str
+    store_down: bool = False
+
+
+class Batch(Struct):
+    results: list[Graded | Forecasts | Failure] = []
+    write_error: str | None = None
+
+
+class _Writer:
+    """Writes in bulk. A store that refuses results must not keep an alarm from going out."""
+
+    def __init__(self, store: Store) -> None:
+        self.error: str | None = None
+        self._store = store
+        self._rows: list[Row] = []
+
+    def add(self, rows: Sequence[Row]) -> None:
+        self._rows += rows
+        if len(self._rows) >= _ROWS_PER_WRITE:
+            self.flush([])
+
+    def flush(self, graded: Sequence[Graded]) -> None:
+        rows, self._rows = self._rows, []
+        by_id = {each.status.assessment.structure: each for each in graded if each.status}
+        encode = msgspec.json.encode
+        try:
+            if rows and not self.error:
+                self._store.write_rows(rows)
+            if by_id and not self.error:
+                self._store.put_documents("status", {k: encode(g.status) for k, g in by_id.items()})
+                summaries = {key: encode(g.progress.summary) for key, g in by_id.items()}
+                self._store.put_documents("summary", summaries)
+        except StoreError as error:
+            self.error = str(error)
+
+
+def run_batch(site: Site, store: Store, jobs: Sequence[Job], *, write: bool = True) -> Batch:
+    batch, writer = Batch(), _Writer(store)
+    add = writer.add if write else None
+    for job in jobs:
+        try:
+            if isinstance(job, GradeJob):
+                batch.results.append(Grading(site, job, add).run(store))
+            else:
+                batch.results.append(forecast(site, store, job, add))
+        except StoreError as error:
+            batch.results += [Failure(str(error), True)] * (len(jobs) - len(batch.results))
+            break
+        except Exception as error:
+            log.exception("Work on %s failed", job.structure.id)
+            batch.results.append(Failure(f"{type(error).__name__}: {error}"))
+    if write:
+        writer.flush([result for result in batch.results if isinstance(result, Graded)])
+    batch.write_error = writer.error
+    return batch
+
+
+def run_elsewhere(site: Site, jobs: Sequence[Job]) -> Batch:
+    """The entry point in a worker process, which keeps its own connection to each store."""
+    key = (site.site, site.influxdb)
+    if key not in _stores:
+        _stores[key] = open_store(site)
+        atexit.register(_stores[key].close)
+    return run_batch(site, _stores[key], jobs)
+
+
+def portable(site: Site) -> Site:
+    """The site as jobs need it: small, whatever its number of buildings, and with no channels."""
+    any_one: Structure = site.structures[0]
+    points = tuple(structs.replace(point, device=None) for point in any_one.points)
+    return Site(
+        site=site.site,
+        structures=(structs.replace(any_one, points=points),),
+        influxdb=site.influxdb,
+        schedule=site.schedule,
+        alarms=structs.replace(site.alarms, heartbeat_url=None),
+    )

@@ -1,0 +1,182 @@
+"""Which buildings have work waiting, and the job that each needs."""
+
+import logging
+from dataclasses import dataclass, field
+from functools import cache
+from importlib.metadata import version
+from urllib.parse import urlsplit
+
+import msgspec
+
+from settlewatch.assess.assessor import STATE_VERSION
+from settlewatch.config.site import Site
+from settlewatch.config.structure import Structure
+from settlewatch.domain.errors import SettlewatchError
+from settlewatch.domain.journal import Entry
+from settlewatch.store.base import Store
+from settlewatch.workers.audit import settings_of
+from settlewatch.workers.forecasting import ForecastJob
+from settlewatch.workers.grading import GradeJob
+from settlewatch.workers.progress import Checkpoint, Forecasts, Progress
+from settlewatch.workers.site_weights import site_weights
+from settlewatch.workers.state_file import Ledger
+
+log = logging.getLogger(__name__)
+
+THE_BEGINNING_MS = -(1 << 62)
+
+
+def earliest(*times_ms: int | None) -> int | None:
+    return min((time_ms for time_ms in times_ms if time_ms is not None), default=None)
+
+
+@dataclass
+class Building:
+    structure: Structure
+    settings: bytes
+    progress: Progress
+    changed_ms: int | None  # the oldest input that no finished job has covered
+    old_settings: bytes | None = None  # until the change is in the journal
+    entries: dict[str, Entry] = field(default_factory=dict)
+    new_entries: set[str] = field(default_factory=set)
+    new_forecasts: Forecasts | None = None
+    changed_since_job_ms: int | None = None
+    behind: bool = False  # its last job stopped short of the newest reading
+
+    def change(self, time_ms: int) -> None:
+        self.changed_ms = earliest(self.changed_ms, time_ms)
+        self.changed_since_job_ms = earliest(self.changed_since_job_ms, time_ms)
+
+    def needs_grading(self, now_ms: int) -> bool:
+        wake_ms = self.progress.wake_ms
+        waking = wake_ms is not None and wake_ms < now_ms
+        return waking or self.changed_ms is not None or self.new_forecasts is not None
+
+    def needs_forecast(self) -> bool:
+        answered = (self.new_forecasts or self.progress.forecasts).request
+        return answered != self.progress.forecast_request
+
+
+class Buildings:
+    """The ledger's view of a site, brought up to date from the store's news."""
+
+    def __init__(self, site: Site, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._weights = cache(lambda: site_weights(site))
+        self.cache_key = _cache_key(site)
+        valid = ledger.get("cache") == self.cache_key
+        cursor = ledger.get("cursor")
+        self.cursor = cursor if valid and isinstance(cursor, str) else None
+        self._journal_read = False
+        saved = ledger.buildings()
+        self.by_id: dict[str, Building] = {}
+        for structure in site.structures:
+            settings = settings_of(site, structure)
+            old, changed_ms, progress = saved.get(structure.id, (None, None, Progress()))
+            building = Building(structure, settings, progress, changed_ms)
+            if old != settings:
+                building.old_settings = old
+            if old != settings or self.cursor is None:
+                building.changed_ms = THE_BEGINNING_MS
+            if not valid:
+                self._refuse_newer(ledger.checkpoint(structure.id, None)[0])
+            self.by_id[structure.id] = building
+        self.site_entries: list[Entry] = []  # new ones, on the site's own alarms
+
+    def hear(self, store: Store) -> set[str]:
+        """Take in what arrived; returns the buildings that it touches."""
+        self._weights.cache_clear()  # training may have replaced them
+        news = store.news(self.cursor)
+        entries, acted = news.entries, frozenset[str]()
+        if not self._journal_read:
+            entries, acted = store.entries(), self._ledger.acted()
+        self.cursor, self._journal_read = news.cursor, True
+        touched = set(news.earliest_ms) & set(self.by_id)
+        for name in touched:
+            self.by_id[name].change(news.earliest_ms[name])
+        for entry in entries:
+            building = self.by_id.get(entry.structure)
+            if not entry.structure and entry.id not in acted:
+                self.site_entries.append(entry)
+            elif building and entry.id not in building.entries:
+                building.entries[entry.id] = entry
+                if entry.id not in acted:
+                    building.new_entries.add(entry.id)
+                    building.change(entry.time_ms)
+                    touched.add(entry.structure)
+        return touched
+
+    def job(self, building: Building, now_ms: int, *, patient: bool = False) -> GradeJob:
+        start = self._sound_checkpoint(building, building.changed_ms)
+        building.changed_since_job_ms = None
+        after_ms = start.time_ms if start else THE_BEGINNING_MS
+        return GradeJob(
+            structure=building.structure,
+            progress=building.progress,
+            start=start,
+            entries=[entry for entry in building.entries.values() if entry.time_ms > after_ms],
+            new_entries=frozenset(building.new_entries),
+            changed_ms=building.changed_ms,
+            forecasts=building.new_forecasts,
+            now_ms=now_ms,
+            patient=patient,
+        )
+
+    def forecast_job(self, building: Building, head: Checkpoint) -> ForecastJob:
+        request = building.progress.forecast_request
+        return ForecastJob(building.structure, head, request, self._weights())
+
+    def head(self, building: Building) -> Checkpoint | None:
+        """The newest checkpoint. If it is damaged there is none until the next grade."""
+        found, damaged = self._ledger.checkpoint(building.structure.id, None)
+        if found and damaged:
+            self._pass_over(building, found)
+            return None
+        return found
+
+    def rebuild_after(self, failed: GradeJob) -> bool:
+        """An intact checkpoint may still be at fault. Whether the next job now starts afresh."""
+        if failed.start:
+            self.by_id[failed.structure.id].change(THE_BEGINNING_MS)
+        return failed.start is not None
+
+    def _sound_checkpoint(self, building: Building, before_ms: int | None) -> Checkpoint | None:
+        while True:
+            found, damaged = self._ledger.checkpoint(building.structure.id, before_ms)
+            if not (found and damaged):
+                return found
+            self._pass_over(building, found)
+            before_ms = found.time_ms
+
+    def _pass_over(self, building: Building, damaged: Checkpoint) -> None:
+        """Treated like late data, so alarms and people's actions stay as they are."""
+        self._refuse_newer(damaged)
+        if building.changed_ms is None or building.changed_ms > damaged.time_ms:
+            log.info("A checkpoint of %s is damaged; grading again", building.structure.id)
+            building.change(damaged.time_ms)
+
+    def _refuse_newer(self, checkpoint: Checkpoint | None) -> None:
+        if checkpoint and _format_of(checkpoint) > STATE_VERSION:
+            raise SettlewatchError(
+                f"{self._ledger.path} holds checkpoints from a newer Settlewatch. Upgrade this one."
+            )
+
+
+class _Versioned(msgspec.Struct):
+    format: int
+
+
+def _format_of(checkpoint: Checkpoint) -> int:
+    try:
+        return msgspec.msgpack.decode(checkpoint.assessor or b"", type=_Versioned).format
+    except msgspec.DecodeError:
+        return 0
+
+
+def _cache_key(site: Site) -> str:
+    """Checkpoints and the cursor hold only for one store and one version of the core."""
+    store = "sqlite"
+    if site.influxdb:
+        address = urlsplit(site.influxdb.url)
+        store = f"{address.hostname}:{address.port}/{site.influxdb.database}"
+    return f"{site.id} {store} {version('settlewatch')} {STATE_VERSION}"

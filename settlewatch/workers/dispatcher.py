@@ -1,0 +1,247 @@
+"""Hand buildings' jobs to the pool, and commit each result together with its messages."""
+
+import logging
+import time
+from collections import OrderedDict
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass
+
+from settlewatch.config.site import Site
+from settlewatch.domain.alarms import Alarm, AlarmEvent
+from settlewatch.domain.health import Health
+from settlewatch.domain.times import DAY_MS
+from settlewatch.store.base import Store
+from settlewatch.workers.audit import change_entry
+from settlewatch.workers.batches import Batch, Failure, Job, portable, run_elsewhere
+from settlewatch.workers.buildings import Building, Buildings, earliest
+from settlewatch.workers.forecasting import ForecastJob
+from settlewatch.workers.grading import Graded, GradeJob
+from settlewatch.workers.pool import Pool
+from settlewatch.workers.state_file import Ledger
+
+log = logging.getLogger(__name__)
+
+type Announce = Callable[[str, list[AlarmEvent], Sequence[Alarm], int], None]
+
+_GRADES_PER_BATCH = 25
+_FORECASTS_PER_BATCH = 5
+_LONG_REBUILD_MS = 14 * DAY_MS
+_TIME_LIMIT_S = {False: 120.0, True: 3600.0}  # by whether the batch is slow
+_LONGEST_RETRY_S = 300.0
+
+
+@dataclass
+class _Flight:
+    jobs: Sequence[Job]
+    deadline_s: float
+
+
+@dataclass
+class _Trouble:
+    count: int = 0
+    retry_s: float = 0.0
+
+
+# A building and whether the work is its forecast: one of each may run at a time.
+type _Key = tuple[str, bool]
+_Queue = OrderedDict[str, Building]
+
+
+def _key(job: Job) -> _Key:
+    return job.structure.id, isinstance(job, ForecastJob)
+
+
+class Dispatcher:
+    """Not thread-safe: the caller holds a lock."""
+
+    def __init__(
+        self,
+        site: Site,
+        store: Store,
+        ledger: Ledger,
+        pool: Pool,
+        health: Health,
+        announce: Announce,
+    ) -> None:
+        self.buildings = Buildings(site, ledger)
+        self.store_problem: str | None = None  # as the pool's workers last found it
+        self._site, self._store, self._ledger = portable(site), store, ledger
+        self._pool, self._health, self._announce = pool, health, announce
+        self._to_grade = {False: _Queue(), True: _Queue()}  # by whether the work is slow
+        self._to_forecast = _Queue()
+        self._flights: dict[Future[Batch], _Flight] = {}
+        self._busy: set[_Key] = set()
+        self._troubles: dict[_Key, _Trouble] = {}
+        self._unsaved = set(self.buildings.by_id)
+
+    @property
+    def futures(self) -> list[Future[Batch]]:
+        return list(self._flights)
+
+    def look(self, now_ms: int) -> None:
+        """Find the work that waits. The cursor moves only together with the note of that work."""
+        buildings = self.buildings.by_id
+        changed = [b for b in buildings.values() if b.old_settings]
+        if changed:
+            self._store.append_entries(
+                [
+                    change_entry(b.structure.id, b.old_settings or b"", b.settings, now_ms)
+                    for b in changed
+                ]
+            )
+        for building in changed:
+            building.old_settings = None
+        self._unsaved |= self.buildings.hear(self._store)
+        with self._ledger.transaction():
+            for name in self._unsaved:
+                self._save(buildings[name])
+            self._ledger.set("cursor", self.buildings.cursor or "")
+            self._ledger.set("cache", self.buildings.cache_key)
+        self._unsaved = set()
+        for building in buildings.values():
+            self._enqueue(building, now_ms, grade=building.needs_grading(now_ms))
+        self._health.gauge("buildings_waiting", sum(map(len, self._to_grade.values())))
+        self._health.gauge("forecasts_waiting", len(self._to_forecast))
+
+    def advance(self, now_ms: int, *, patient: bool = False) -> None:
+        """Commit what has finished, and start what fits."""
+        self._pool.check()
+        for future, flight in list(self._flights.items()):
+            overdue = time.monotonic() > flight.deadline_s
+            if future.done() or overdue:
+                del self._flights[future]
+                self._busy -= set(map(_key, flight.jobs))
+                self._land(flight.jobs, self._outcome(future, flight), now_ms)
+        self._start_grades(now_ms, patient)
+        self._start_forecasts()
+
+    def _enqueue(self, building: Building, now_ms: int, *, grade: bool) -> None:
+        name = building.structure.id
+        if grade and self._free((name, False)):
+            slow = self._is_slow(building, now_ms)
+            self._to_grade[not slow].pop(name, None)
+            self._to_grade[slow][name] = building
+        if building.needs_forecast() and not building.behind and self._free((name, True)):
+            self._to_forecast[name] = building
+
+    def _free(self, key: _Key) -> bool:
+        trouble = self._troubles.get(key)
+        return key not in self._busy and not (trouble and trouble.retry_s > time.monotonic())
+
+    def _is_slow(self, building: Building, now_ms: int) -> bool:
+        """Long rebuilds, and buildings that have failed, run alone and never in the last slot."""
+        long = building.changed_ms is not None and building.changed_ms < now_ms - _LONG_REBUILD_MS
+        return long or building.behind or (building.structure.id, False) in self._troubles
+
+    def _start_grades(self, now_ms: int, patient: bool) -> None:
+        for slow, size in ((False, _GRADES_PER_BATCH), (True, 1)):
+            waiting = self._to_grade[slow]
+            while waiting and self._pool.has_room(slow=slow):
+                jobs: list[Job] = []
+                while waiting and len(jobs) < size:
+                    name, building = waiting.popitem(last=False)
+                    job = self.buildings.job(building, now_ms, patient=patient)
+                    if not slow and self._is_slow(building, now_ms):  # damaged checkpoints
+                        self._to_grade[True][name] = building
+                    else:
+                        jobs.append(job)
+                if jobs:
+                    self._start(jobs, slow)
+
+    def _start_forecasts(self) -> None:
+        while self._to_forecast and self._pool.has_room(slow=True):
+            jobs: list[Job] = []
+            while self._to_forecast and len(jobs) < _FORECASTS_PER_BATCH:
+                name, building = self._to_forecast.popitem(last=False)
+                if head := self.buildings.head(building):
+                    jobs.append(self.buildings.forecast_job(building, head))
+                if (name, True) in self._troubles:
+                    break
+            if jobs:
+                self._start(jobs, True)
+
+    def _start(self, jobs: Sequence[Job], slow: bool) -> None:
+        future = self._pool.submit(run_elsewhere, self._site, jobs, slow=slow)
+        self._flights[future] = _Flight(jobs, time.monotonic() + _TIME_LIMIT_S[slow])
+        self._busy |= set(map(_key, jobs))
+
+    def _outcome(self, future: Future[Batch], flight: _Flight) -> Batch:
+        if not future.done():
+            self._pool.reset()
+            reason = "it took too long and was stopped"
+        elif future.cancelled():
+            reason = "it was stopped"
+        elif error := future.exception():
+            reason = f"its worker failed ({type(error).__name__}: {error})"
+        else:
+            return future.result()
+        return Batch([Failure(reason)] * len(flight.jobs))
+
+    def _land(self, jobs: Sequence[Job], batch: Batch, now_ms: int) -> None:
+        unread = (r.reason for r in batch.results if isinstance(r, Failure) and r.store_down)
+        if reason := next(unread, None):
+            self.store_problem = f"A worker cannot read the store. {reason}"
+        elif batch.write_error:
+            self.store_problem = f"Results cannot be stored. {batch.write_error}"
+        elif any(isinstance(result, Graded) for result in batch.results):
+            self.store_problem = None
+        landed = [self.buildings.by_id[job.structure.id] for job in jobs]
+        with self._ledger.transaction():
+            for building, job, result in zip(landed, jobs, batch.results, strict=True):
+                if isinstance(result, Failure):
+                    self._fail(job, result)
+                    if isinstance(job, GradeJob) and job.forecasts and not result.store_down:
+                        building.new_forecasts = None  # a bad forecast must never block a grade
+                    continue
+                if self._troubles.pop(_key(job), None):
+                    self._health.recover(_cause(_key(job)))
+                if not isinstance(result, Graded):
+                    building.new_forecasts = result
+                elif isinstance(job, GradeJob):
+                    self._commit(building, job, result, now_ms, stored=not batch.write_error)
+        for building, result in zip(landed, batch.results, strict=True):
+            # New readings wait for the next look, so that a fast bus is graded at the set pace.
+            if not isinstance(result, Failure):
+                only_forecasts = building.new_forecasts is not None and building.changed_ms is None
+                self._enqueue(building, now_ms, grade=only_forecasts)
+
+    def _commit(
+        self, building: Building, job: GradeJob, graded: Graded, now_ms: int, *, stored: bool
+    ) -> None:
+        name = building.structure.id
+        building.progress, building.behind = graded.progress, graded.status is None
+        building.new_entries -= set(graded.acted)
+        if stored:  # otherwise the same stretch is done again, to store its results
+            building.changed_ms = earliest(building.changed_since_job_ms, graded.resume_ms)
+        if building.new_forecasts is job.forecasts:
+            building.new_forecasts = None
+        if job.changed_ms is not None or graded.checkpoints:
+            self._ledger.replace_checkpoints(name, job.start, graded.checkpoints)
+        self._ledger.add_acted(graded.acted)
+        self._save(building)
+        self._announce(name, graded.events, graded.progress.alarms, now_ms)
+        self._health.count("gradings")
+
+    def _save(self, building: Building) -> None:
+        self._ledger.save(
+            building.structure.id, building.settings, building.changed_ms, building.progress
+        )
+
+    def _fail(self, job: Job, failure: Failure) -> None:
+        if failure.store_down:
+            return  # the site's fault, not the building's
+        key = _key(job)
+        trouble = self._troubles.setdefault(key, _Trouble())
+        trouble.count += 1
+        trouble.retry_s = time.monotonic() + min(2 ** min(trouble.count, 10) - 2, _LONGEST_RETRY_S)
+        detail = f"{key[0]} could not be {'forecast' if key[1] else 'graded'}: {failure.reason}"
+        log.warning("%s", detail)
+        if trouble.count == 2 and isinstance(job, GradeJob):  # once may be a worker's death
+            self.buildings.rebuild_after(job)
+        if trouble.count > 1:
+            self._health.fail(_cause(key), f"{detail}. See the log.")
+
+
+def _cause(key: _Key) -> str:
+    return f"{'forecasting' if key[1] else 'grading'}:{key[0]}"

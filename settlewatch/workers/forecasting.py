@@ -1,0 +1,60 @@
+"""Forecast one building, and score its earlier forecasts against what happened."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Iterator, Sequence
+
+from msgspec import Struct
+
+from settlewatch.assess.assessor import Assessor
+from settlewatch.config.site import Site
+from settlewatch.config.structure import Structure
+from settlewatch.domain.assessment import Track
+from settlewatch.domain.times import DAY_MS
+from settlewatch.engine.recorder import outlook_rows
+from settlewatch.engine.timeline import outlooks_of
+from settlewatch.store.base import Row, Store
+from settlewatch.workers.progress import Checkpoint, Forecasts
+lazy from settlewatch.engine.grade_ahead import grade_outlooks
+lazy from settlewatch.forecast.series.scoring import track_record
+
+_SCORED_MS = 90 * DAY_MS
+
+
+class ForecastJob(Struct, frozen=True):
+    structure: Structure
+    head: Checkpoint
+    request: int
+    weights: bytes | None  # the site's own, for the grade ahead
+
+
+def forecast(
+    site: Site, store: Store, job: ForecastJob, write: Callable[[Sequence[Row]], None] | None
+) -> Forecasts:
+    time_ms = job.head.time_ms
+    assessor = Assessor(job.structure, site.zone, job.head.assessor)
+    outlooks = outlooks_of(assessor)
+    if not outlooks:
+        return Forecasts(job.request, time_ms)
+    if write:
+        write(list(outlook_rows(job.structure.id, outlooks)))
+    earlier = store.read_rows("forecast", job.structure.id, time_ms - _SCORED_MS, time_ms)
+    ahead = grade_outlooks(assessor, outlooks, job.weights)
+    record = track_record(_outcomes(earlier, assessor.tracks()))
+    return Forecasts(job.request, time_ms, outlooks, ahead, record)
+
+
+def _outcomes(
+    forecasts: list[Row], tracks: list[Track]
+) -> Iterator[tuple[int, float, float, float, float, float]]:
+    """Each settlement forecast with the measured value of its day, where there is one."""
+    settlement = {track.point: track for track in tracks if track.quantity == "settlement_mm"}
+    for row in forecasts:
+        track = settlement.get(row.tags["point"])
+        if track is None or row.tags["quantity"] != track.quantity:
+            continue
+        at = bisect_left(track.time_ms, row.time_ms - DAY_MS // 2)
+        if at < len(track.time_ms) and track.time_ms[at] <= row.time_ms + DAY_MS // 2:
+            origin, median, lower, upper = (
+                float(row.fields[key]) for key in ("origin_value", "median", "lower", "upper")
+            )
+            yield int(row.tags["days"]), origin, median, lower, upper, track.value[at]

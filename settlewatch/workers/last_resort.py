@@ -1,0 +1,60 @@
+"""When the workers cannot run, as on a full disk, tell people without touching the disk."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from math import inf
+
+from settlewatch.alerts.delivery import send_directly
+from settlewatch.config.site import Site
+from settlewatch.store.base import Store
+from settlewatch.workers.status import current
+
+log = logging.getLogger(__name__)
+
+_AGAIN_WITHIN_S = 300.0  # one failure is mended by the restart, and has a system alarm
+_REPEAT_S = 1800.0
+_WORDS = {
+    "en": ("Monitoring of {site} has stopped", "The workers cannot run ({why}). Check the disk."),
+    "zh": ("{site} 的监测已停止", "后台任务无法运行（{why}）。请检查磁盘。"),
+}
+
+
+class LastResort:
+    def __init__(self, site: Site, store: Store, run: Callable[[threading.Event], None]) -> None:
+        self._site, self._store, self._run = site, store, run
+        self._failed_s = self._told_s = -inf
+        self._told_alarms: list[str] = []
+
+    def __call__(self, stop: threading.Event) -> None:
+        try:
+            self._run(stop)
+        except Exception as error:
+            if time.monotonic() - self._failed_s < _AGAIN_WITHIN_S:
+                self._tell(f"{type(error).__name__}: {error}")
+            self._failed_s = time.monotonic()
+            raise
+
+    def _tell(self, why: str) -> None:
+        alarms = self._structural_alarms()
+        if alarms == self._told_alarms and time.monotonic() - self._told_s < _REPEAT_S:
+            return
+        site = self._site.site
+        title, body = (w.format(site=site.name or site.id, why=why) for w in _WORDS[site.language])
+        if send_directly(self._site, title, "\n".join([body, *alarms])):
+            self._told_s, self._told_alarms = time.monotonic(), alarms
+
+    def _structural_alarms(self) -> list[str]:
+        """Grading needs only to read, so a building that moves meanwhile is still named."""
+        try:
+            statuses = current(self._site, self._store).structures.values()
+        except Exception:
+            log.exception("The buildings cannot be graded either")
+            return []
+        return [
+            alarm.events[-1].text[self._site.site.language]
+            for status in statuses
+            for alarm in status.alarms
+            if alarm.kind == "structural"
+        ]

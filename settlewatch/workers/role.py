@@ -1,0 +1,204 @@
+"""The workers role: grade, forecast and raise alarms on a schedule."""
+
+import fcntl
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import FIRST_COMPLETED, wait
+from contextlib import ExitStack, closing, suppress
+from typing import IO
+
+import msgspec
+
+from settlewatch.alerts.delivery import Heartbeat
+from settlewatch.config.site import Site
+from settlewatch.domain.alarms import Alarm
+from settlewatch.domain.errors import SettlewatchError
+from settlewatch.domain.health import Health, HealthReport
+from settlewatch.domain.status import SiteStatus, Summary, never_graded
+from settlewatch.domain.times import SECOND_MS, now_ms
+from settlewatch.engine.recorder import SITE
+from settlewatch.ingest.publisher import Publisher
+from settlewatch.store.base import Row, Store, StoreError
+from settlewatch.workers.announcer import Announcer
+from settlewatch.workers.dispatcher import Dispatcher
+from settlewatch.workers.features import features_off
+from settlewatch.workers.pool import Pool
+from settlewatch.workers.schedule import Schedule
+from settlewatch.workers.state_file import Ledger
+from settlewatch.workers.system import judge_system, latest_reports, stored_reports, system_machine
+lazy from settlewatch.views.reports.schedule import write_due_reports
+
+log = logging.getLogger(__name__)
+
+_START_GRACE_S = 15.0  # time for senders to be heard before their silence counts
+_STATUS_MS = 30 * SECOND_MS
+_STALL_S = 120.0
+
+
+def claim_data_dir(site: Site) -> IO[str]:
+    """Two sets of workers would send every alarm twice. The claim ends when the file is closed."""
+    site.data_dir.mkdir(parents=True, exist_ok=True)
+    lock = (site.data_dir / "workers.lock").open("w")
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        lock.close()
+        raise SettlewatchError(
+            f"Workers are already running on {site.data_dir}. Stop them first, "
+            "or give each site its own data_dir."
+        ) from None
+    return lock
+
+
+class Workers:
+    """After an unexpected error `run` raises; a new instance goes on from what was committed."""
+
+    def __init__(self, site: Site, store: Store, health: Health, pool: Pool) -> None:
+        self._site, self._store, self._health, self._pool = site, store, health, pool
+        self._lock = threading.Lock()
+        self._started_s = time.monotonic()
+        self._reports: list[HealthReport] = []
+        self._written = 0, b""
+        self._heartbeat = Heartbeat(site, health)
+
+    def run(self, stop: threading.Event) -> None:
+        site = self._site
+        with ExitStack() as stack:
+            self._ledger = stack.enter_context(closing(Ledger(site)))
+            publisher = stack.enter_context(Publisher(site, "workers")) if site.mqtt else None
+            self._announcer = Announcer(site, self._ledger, publisher)
+            self._system = system_machine(site, self._ledger)
+            self._dispatcher = Dispatcher(
+                site, self._store, self._ledger, self._pool, self._health, self._announcer.announce
+            )
+            stack.callback(self._sign_out)
+            schedule = stack.enter_context(Schedule(self._jobs()))
+            while not stop.is_set():
+                schedule.supervise()
+                self._advance(stop)
+
+    def _jobs(self) -> dict[Callable[[], None], float]:
+        assess_s = self._site.schedule.assess.seconds
+        upkeep_s = min(60.0, 6 * assess_s)
+        jobs = {self._assess: assess_s, self._record_health: upkeep_s}
+        return jobs | ({self._write_reports: upkeep_s} if self._site.reports else {})
+
+    def _advance(self, stop: threading.Event) -> None:
+        self._health.beat("dispatch", _STALL_S)
+        with self._lock:
+            futures = self._dispatcher.futures
+            self._dispatcher.advance(now_ms(), patient=self._patient)
+            if any(future.done() for future in futures):
+                self._pass_on()
+            futures = self._dispatcher.futures
+        if futures:
+            wait(futures, 0.1, FIRST_COMPLETED)
+        else:
+            stop.wait(0.1)
+
+    @property
+    def _patient(self) -> bool:
+        return time.monotonic() - self._started_s < _START_GRACE_S
+
+    def _assess(self) -> None:
+        self._health.beat("assess", _STALL_S + self._site.schedule.assess.seconds)
+        with self._lock:
+            reached = self._look()
+            self._dispatcher.advance(now_ms(), patient=self._patient)
+            self._follow_up()
+            self._pass_on()
+            if reached:
+                self._write_site_status()
+                self._heartbeat.ping()
+
+    def _look(self) -> bool:
+        """Whether the store works. However it fails, that is one alarm."""
+        problem = self._dispatcher.store_problem
+        try:
+            self._dispatcher.look(now_ms())
+            self._reports = stored_reports(self._store)
+        except StoreError as error:
+            problem = f"Nothing is being graded. {error}"
+        if problem:
+            log.warning("%s", problem)
+            self._health.fail("store", problem)
+        else:
+            self._health.recover("store")
+        return not problem
+
+    def _all_reports(self) -> list[HealthReport]:
+        others = latest_reports(self._site, self._reports, now_ms())
+        return [r for r in others if r.sender != self._health.sender] + [self._health.report()]
+
+    def _follow_up(self) -> None:
+        buildings, time_ms = self._dispatcher.buildings, now_ms()
+        entries, buildings.site_entries = buildings.site_entries, []
+        events = judge_system(self._system, self._all_reports(), entries, time_ms)
+        with self._ledger.transaction():
+            if (state := self._system.save()) != self._ledger.get("system"):
+                self._ledger.set("system", state)
+            self._ledger.add_acted([entry.id for entry in entries])
+            self._announcer.announce("", events, self._system.open, time_ms)
+            # Until the first results are in, an acknowledgement may be waiting in the journal.
+            if not self._patient:
+                self._announcer.messages.follow_up(self._open_alarms(), time_ms, self._summaries())
+
+    def _summaries(self) -> Iterator[Summary]:
+        for building in self._dispatcher.buildings.by_id.values():
+            yield building.progress.summary or never_graded(building.structure.id)
+
+    def _open_alarms(self) -> list[Alarm]:
+        buildings = self._dispatcher.buildings.by_id.values()
+        return [*self._system.open, *(a for each in buildings for a in each.progress.alarms)]
+
+    def _pass_on(self) -> None:
+        self._announcer.publish_events()
+        self._announcer.tell_gateways(self._open_alarms())
+        with suppress(StoreError):  # they stay queued, and the next look reports the fault
+            self._announcer.store_events(self._store)
+
+    def _write_site_status(self, *, running: bool = True) -> None:
+        time_ms = now_ms()
+        alarms = msgspec.json.encode(self._system.open)
+        if running and alarms == self._written[1] and 0 <= time_ms - self._written[0] < _STATUS_MS:
+            return
+        lasts_ms = 3 * max(_STATUS_MS, self._site.schedule.assess.ms) if running else 0
+        status = SiteStatus(
+            time_ms=time_ms,
+            fresh_until_ms=time_ms + lasts_ms,
+            alarms=self._system.open,
+            off=features_off(self._site),
+        )
+        with suppress(StoreError):
+            self._store.put_documents("site", {"workers": msgspec.json.encode(status)})
+            self._written = time_ms, alarms
+
+    def _record_health(self) -> None:
+        rows = [
+            Row("health", SITE, r.time_ms, {**r.figures, "faults": float(len(r.faults))}, tags)
+            for r in self._all_reports()
+            for tags in [{"sender": r.sender}]
+        ]
+        with suppress(StoreError):
+            self._store.write_rows(rows)
+
+    def _write_reports(self) -> None:
+        """A report that fails has its own alarm, and never stops the grading."""
+        if self._patient:
+            return
+        try:
+            for title, body, path, channels in write_due_reports(self._site, self._store, now_ms()):
+                with self._lock, self._ledger.transaction():
+                    self._announcer.messages.send_file(title, body, path, now_ms(), channels)
+        except Exception as error:
+            log.exception("A scheduled report failed")
+            self._health.fail("report", f"A scheduled report could not be written: {error}")
+        else:
+            self._health.recover("report")
+
+    def _sign_out(self) -> None:
+        with self._lock:
+            if self._written[0]:
+                self._write_site_status(running=False)

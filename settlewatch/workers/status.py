@@ -1,0 +1,140 @@
+"""The current state of a site, whether or not the service is running."""
+
+from contextlib import closing
+from dataclasses import dataclass
+
+import msgspec
+from msgspec import structs
+
+from settlewatch.config.site import Site
+from settlewatch.domain import times
+from settlewatch.domain.alarms import AlarmEvent
+from settlewatch.domain.errors import SettlewatchError
+from settlewatch.domain.status import SiteStatus, Status
+from settlewatch.engine.recorder import alarm_rows
+from settlewatch.store.base import Store, StoreError
+from settlewatch.workers.batches import Failure, run_batch
+from settlewatch.workers.buildings import Building, Buildings
+from settlewatch.workers.features import extras_off
+from settlewatch.workers.grading import Graded, GradeJob
+from settlewatch.workers.progress import Checkpoint, Forecasts
+from settlewatch.workers.state_file import Ledger
+from settlewatch.workers.system import judge_system, latest_reports, stored_reports, system_machine
+
+
+@dataclass(frozen=True)
+class Current:
+    structures: dict[str, Status]
+    site: SiteStatus
+    running: bool  # whether workers are at work on the store
+
+
+def current(site: Site, store: Store, now_ms: int | None = None) -> Current:
+    """Changes nothing. What the workers have not yet seen is graded here and now."""
+    return _pass(site, store, now_ms or times.now_ms(), write=False)
+
+
+def refresh(site: Site, store: Store) -> None:
+    """Bring the stored results up to date, unless workers are doing so. Notifies no one."""
+    if not _running(_workers_status(store), times.now_ms()):
+        catch_up(site, store)
+
+
+def catch_up(site: Site, store: Store, now_ms: int | None = None) -> Current:
+    """One whole pass that stores its results. Alarms remain for the workers to send."""
+    return _pass(site, store, now_ms or times.now_ms(), write=True)
+
+
+def _workers_status(store: Store) -> SiteStatus | None:
+    document = store.documents("site").get("workers")
+    return msgspec.json.decode(document, type=SiteStatus) if document else None
+
+
+def _running(status: SiteStatus | None, now_ms: int) -> bool:
+    return status is not None and now_ms < status.fresh_until_ms
+
+
+def _pass(site: Site, store: Store, now_ms: int, *, write: bool) -> Current:
+    told = _workers_status(store)
+    running = _running(told, now_ms)
+    with closing(Ledger(site, read_only=True)) as ledger:
+        # Workers on another machine hold the alarm state, and say what it is.
+        remote = _stored(store, now_ms) if running and not ledger.existed else {}
+        buildings = Buildings(site, ledger)
+        buildings.hear(store)
+        catching_up = _CatchingUp(site, store, buildings, now_ms, write)
+        structures = {
+            name: remote.get(name) or catching_up.status(building)
+            for name, building in buildings.by_id.items()
+        }
+        if told is None or not running:
+            machine = system_machine(site, ledger)
+            reports = latest_reports(site, stored_reports(store), now_ms)
+            judge_system(machine, reports, buildings.site_entries, now_ms)
+            told = SiteStatus(
+                time_ms=now_ms, fresh_until_ms=now_ms, alarms=machine.open, off=extras_off()
+            )
+    return Current(structures, told, running)
+
+
+def _stored(store: Store, now_ms: int) -> dict[str, Status]:
+    """The workers' documents, as far as they are still fresh."""
+    found = {k: msgspec.json.decode(v, type=Status) for k, v in store.documents("status").items()}
+    return {
+        name: status
+        for name, status in found.items()
+        if status.assessment.data == "unknown" or now_ms <= (status.assessment.fresh_until_ms or 0)
+    }
+
+
+@dataclass
+class _CatchingUp:
+    site: Site
+    store: Store
+    buildings: Buildings
+    now_ms: int
+    write: bool
+
+    def status(self, building: Building) -> Status:
+        job, events = self.buildings.job(building, self.now_ms), list[AlarmEvent]()
+        result = self._grade(job)
+        if isinstance(result, Failure) and self.buildings.rebuild_after(job):
+            job = self.buildings.job(building, self.now_ms)
+            result = self._grade(job)
+        while isinstance(graded := result, Graded):
+            building.progress = graded.progress
+            # A forecast's alarm is not stored, since its time would differ at each call.
+            events += (event for event in graded.events if event.kind != "forecast")
+            head = graded.checkpoints[-1] if graded.checkpoints else job.start
+            if head is None or (graded.status and not building.needs_forecast()):
+                break
+            job = structs.replace(
+                job,
+                progress=graded.progress,
+                start=head,
+                entries=[entry for entry in job.entries if entry.time_ms > head.time_ms],
+                new_entries=job.new_entries - set(graded.acted),
+                changed_ms=graded.resume_ms,
+                forecasts=self._forecasts(building, head) if graded.status else None,
+            )
+            result = self._grade(job)
+        else:
+            raise SettlewatchError(f"{job.structure.id} could not be graded: {graded.reason}")
+        if self.write:
+            self.store.write_rows(list(alarm_rows(events, self.site.site.language)))
+        assert graded.status
+        return graded.status
+
+    def _forecasts(self, building: Building, head: Checkpoint) -> Forecasts:
+        """A forecast that fails is left out: the grade matters more."""
+        job = self.buildings.forecast_job(building, head)
+        (result,) = run_batch(self.site, self.store, [job], write=self.write).results
+        return result if isinstance(result, Forecasts) else Forecasts(job.request, head.time_ms)
+
+    def _grade(self, job: GradeJob) -> Graded | Failure:
+        batch = run_batch(self.site, self.store, [job], write=self.write)
+        (result,) = batch.results
+        if batch.write_error:
+            raise StoreError(batch.write_error)
+        assert not isinstance(result, Forecasts)
+        return result
