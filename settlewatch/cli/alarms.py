@@ -31,6 +31,7 @@ lazy from settlewatch.alerts.channels import Channel
 lazy from settlewatch.alerts.messages import Writer
 lazy from settlewatch.alerts.routes import routes_of
 lazy from settlewatch.engine.documents import event_document
+lazy from settlewatch.store.results.alarms import read_alarm_events
 lazy from settlewatch.workers.actions import act_on_alarm
 lazy from settlewatch.workers.status import current
 
@@ -78,8 +79,7 @@ def history(
     """Show every alarm event that the service has recorded."""
     with opened(path) as (site, store):
         wanted = structure and structure_of(site, structure).id
-        rows = store.read_rows("alarm", wanted or None, since_ms(site, since), now_ms() + DAY_MS)
-    events = [msgspec.json.decode(str(row.fields["json"]), type=AlarmEvent) for row in rows]
+        events = read_alarm_events(store, wanted or None, since_ms(site, since), now_ms() + DAY_MS)
     if json:
         print_json({"alarms": [event_document(site, event) for event in events]})
     elif events:

@@ -10,7 +10,6 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import msgspec
 import numpy as np
 
 from settlewatch.config.load import load_site
@@ -24,6 +23,7 @@ from settlewatch.simulation.building import paper_structure
 from settlewatch.simulation.scenarios import Movement, Scenario
 from settlewatch.simulation.world import World
 from settlewatch.store.base import Store
+from settlewatch.store.documents import read_status
 from settlewatch.store.open import open_store
 
 HISTORY_DAYS = 90
@@ -57,8 +57,7 @@ class Demo:
     dropped: threading.Event
 
     def status(self) -> Status | None:
-        document = self.store.documents("status").get(self.site.structures[0].id)
-        return msgspec.json.decode(document, type=Status) if document else None
+        return read_status(self.store, self.site.structures[0].id)
 
 
 @contextmanager

@@ -13,6 +13,8 @@ lazy from settlewatch.domain.record import Record
 # The times that InfluxDB can hold, from 1678 to 2261.
 FIRST_MS, END_MS = -9_200_000_000_000, 9_200_000_000_000
 
+type Fields = dict[str, float | str]
+
 
 class StoreError(SettlewatchError):
     """The store is down, full or set up wrongly. The caller keeps its data and tries again."""
@@ -31,7 +33,7 @@ class Row(Struct, frozen=True, gc=False):
     measurement: str
     structure: str
     time_ms: int
-    fields: dict[str, float | str]
+    fields: Fields
     tags: dict[str, str] = {}
 
 

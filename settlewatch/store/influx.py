@@ -19,6 +19,7 @@ from settlewatch.store import influx_lines as lines
 from settlewatch.store.base import (
     END_MS,
     FIRST_MS,
+    Fields,
     News,
     Refusal,
     Row,
@@ -28,6 +29,7 @@ from settlewatch.store.base import (
 from settlewatch.store.influx_arrivals import Arrivals
 from settlewatch.store.influx_client import TIMELESS_MS, InfluxClient, Table
 from settlewatch.store.layout import Piece, clean_fields, join_series
+from settlewatch.store.schema import Field, Measurement, Tag
 
 # InfluxDB keeps the fields that a rewritten row no longer has, so each row lists its own.
 _OWN_FIELDS = "own_fields"
@@ -44,12 +46,12 @@ class InfluxStore:
         self._arrivals = Arrivals(self._client, site)
 
     def _key(self, measurement: str, **tags: str) -> str:
-        return lines.series_key(measurement, tags | {"site": self._site})
+        return lines.series_key(measurement, tags | {Tag.SITE: self._site})
 
     def _select(self, fields: str, measurement: str, **tags: str | None) -> str:
         tests = [
             f'"{tag}" = {lines.literal(value)}'
-            for tag, value in (tags | {"site": self._site}).items()
+            for tag, value in (tags | {Tag.SITE: self._site}).items()
             if value is not None
         ]
         return f"SELECT {fields} FROM {lines.quoted(measurement)} WHERE {' AND '.join(tests)}"
@@ -93,9 +95,9 @@ class InfluxStore:
     ) -> Record:
         pieces: dict[tuple[str, str], list[Piece]] = defaultdict(list)
         failed: dict[tuple[str, str], dict[int, str]] = defaultdict(dict)
-        head = self._select("*", "reading", structure=structure)
+        head = self._select("*", Measurement.READING, structure=structure)
         for table in self._client.select(head, *time_range(start_ms, end_ms), "GROUP BY *"):
-            point = _tags(table).get("point", "")
+            point = _tags(table).get(Tag.POINT, "")
             columns = dict(zip(table.columns, zip(*table.values, strict=True), strict=False))
             times = columns.pop("time", ())
             times_ms = np.array(times, np.int64)
@@ -116,7 +118,7 @@ class InfluxStore:
         return None if first_ms is None or last_ms is None else (first_ms, last_ms)
 
     def _edge_ms(self, structure: str, order: str) -> int | None:
-        head = self._select("*", "reading", structure=structure)
+        head = self._select("*", Measurement.READING, structure=structure)
         tail = f"ORDER BY time {order} LIMIT 1"
         tables = self._client.select(head, FIRST_MS, END_MS, tail, newest_first=order == "DESC")
         return next((row[0] for table in tables for row in table.values), None)
@@ -131,9 +133,9 @@ class InfluxStore:
             return News(cursor, note.earliest_ms, entries)
         cursor = self._arrivals.now()
         earliest_ms: dict[str, int] = {}
-        head = self._select("*", "reading")
+        head = self._select("*", Measurement.READING)
         for table in self._client.select(head, FIRST_MS, END_MS, "GROUP BY structure LIMIT 1"):
-            earliest_ms.setdefault(_tags(table)["structure"], table.values[0][0])
+            earliest_ms.setdefault(_tags(table)[Tag.STRUCTURE], table.values[0][0])
         return News(cursor, earliest_ms, self.entries())
 
     def append_entries(self, entries: Sequence[Entry]) -> None:
@@ -150,7 +152,7 @@ class InfluxStore:
             stored[stamp] = entry
             ids.add(entry.id)
             new.append(entry)
-            key = self._key("log", structure=entry.structure, action=entry.action)
+            key = self._key(Measurement.JOURNAL, structure=entry.structure, action=entry.action)
             encoded.append(lines.line(key, _log_fields(entry), stamp))
         if new:
             with self._arrivals.noting({}, new):
@@ -162,7 +164,7 @@ class InfluxStore:
         return in_effect_order(by_id.values())
 
     def _journal(self, structure: str | None) -> Iterator[tuple[int, Entry]]:
-        head = self._select("json", "log", structure=structure)
+        head = self._select(Field.JSON, Measurement.JOURNAL, structure=structure)
         for table in self._client.select(head, FIRST_MS * _NS, END_MS * _NS, unit="ns"):
             for stamp, json in table.values:
                 yield stamp, msgspec.json.decode(json, type=Entry)
@@ -173,7 +175,7 @@ class InfluxStore:
         for row in rows:
             series = (row.measurement, row.structure, *row.tags.items())
             if series not in keys:
-                tags = row.tags | {"site": self._site, "structure": row.structure}
+                tags = row.tags | {Tag.SITE: self._site, Tag.STRUCTURE: row.structure}
                 keys[series] = lines.series_key(row.measurement, tags)
             fields = clean_fields(row.fields)
             fields[_OWN_FIELDS] = ",".join(fields) or ","
@@ -195,7 +197,11 @@ class InfluxStore:
         # Each version overwrites the last, except on 3 Core, which might keep either.
         stamp = now_ms() if documents and self._client.is_core() else TIMELESS_MS
         encoded = [
-            lines.line(self._key("document", kind=kind, key=key), {"json": body.decode()}, stamp)
+            lines.line(
+                self._key(Measurement.DOCUMENT, kind=kind, key=key),
+                {Field.JSON: body.decode()},
+                stamp,
+            )
             for key, body in documents.items()
         ]
         self._client.write_all(encoded, "ms")
@@ -204,7 +210,7 @@ class InfluxStore:
         wanted = None if keys is None else set(keys)
         if wanted == set():
             return {}
-        head = self._select("json", "document", kind=kind)
+        head = self._select(Field.JSON, Measurement.DOCUMENT, kind=kind)
         if wanted and len(wanted) <= 50:
             tests = " OR ".join(f'"key" = {lines.literal(key)}' for key in wanted)
             head += f" AND ({tests})"
@@ -213,7 +219,7 @@ class InfluxStore:
             start_ms, tail = 0, f"{tail} ORDER BY time DESC LIMIT 1"
         found: dict[str, bytes] = {}
         for table in self._client.select(head, start_ms, TIMELESS_MS + 1, tail, newest_first=True):
-            key = _tags(table).get("key", "")
+            key = _tags(table).get(Tag.KEY, "")
             if wanted is None or key in wanted:
                 found.setdefault(key, table.values[0][1].encode())
         return found
@@ -226,13 +232,13 @@ def _tags(table: Table) -> dict[str, str]:
     return {tag: lines.tag_text(value) for tag, value in table.tags.items() if value}
 
 
-def _log_fields(entry: Entry) -> dict[str, float | str]:
+def _log_fields(entry: Entry) -> Fields:
     values = [f"{name} {value:g}" for name, value in entry.values.items()]
     words = " ".join(filter(None, [entry.action, entry.point, *values]))
     return {
-        "text": " ".join(f"{words}: {entry.comment}".split()) if entry.comment else words,
-        "author": " ".join(entry.author.split()),
-        "json": msgspec.json.encode(entry).decode(),
+        Field.TEXT: " ".join(f"{words}: {entry.comment}".split()) if entry.comment else words,
+        Field.AUTHOR: " ".join(entry.author.split()),
+        Field.JSON: msgspec.json.encode(entry).decode(),
     }
 
 
@@ -240,8 +246,8 @@ def _rows(measurement: str, table: Table) -> Iterator[Row]:
     if _OWN_FIELDS not in table.columns:
         return
     tags = _tags(table)
-    del tags["site"]
-    structure = tags.pop("structure", "")
+    del tags[Tag.SITE]
+    structure = tags.pop(Tag.STRUCTURE, "")
     own = table.columns.index(_OWN_FIELDS)
     places: dict[str | None, list[tuple[str, int]]] = {}
     for values in table.values:

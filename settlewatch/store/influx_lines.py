@@ -10,6 +10,7 @@ import numpy as np
 from settlewatch.domain.record import Record, sweeps_of
 from settlewatch.domain.sweeps import Reading, Sweep
 from settlewatch.store.layout import Layout, checked, flatten
+from settlewatch.store.schema import Measurement, Tag
 
 QUALITY = "_quality"  # `level_mm_quality="timeout"` stands in place of `level_mm`
 
@@ -56,7 +57,9 @@ def line(key: str, fields: Mapping[str, float | str], stamp: int) -> bytes:
 
 @lru_cache(16384)
 def _point_key(site: str, structure: str, point: str) -> str:
-    return series_key("reading", {"site": site, "structure": structure, "point": point})
+    return series_key(
+        Measurement.READING, {Tag.SITE: site, Tag.STRUCTURE: structure, Tag.POINT: point}
+    )
 
 
 @lru_cache(4096)

@@ -2,16 +2,14 @@
 
 from uuid import uuid4
 
-import msgspec
-
 from settlewatch.config.site import Site
 from settlewatch.config.structure import Structure
 from settlewatch.domain.alarms import EVENTS_SEEN, Alarm
 from settlewatch.domain.errors import InputError
 from settlewatch.domain.journal import Action, Entry
-from settlewatch.domain.status import SiteStatus, Status
 from settlewatch.domain.times import DAY_MS, MINUTE_MS, now_ms
 from settlewatch.store.base import Store
+from settlewatch.store.documents import read_site_status, read_status
 
 MAX_AUTHOR_CHARACTERS = 100
 MAX_COMMENT_CHARACTERS = 2000
@@ -135,14 +133,8 @@ def check_signature(author: str, comment: str) -> tuple[str, str]:
 def _find(site: Site, store: Store, structure: str, alarm_id: str) -> Alarm:
     if structure and all(known.id != structure for known in site.structures):
         raise InputError(f"There is no structure {structure!r}. Use an id from the site file.")
-    kind, key = ("status", structure) if structure else ("site", "workers")
-    if document := store.documents(kind, [key]).get(key):
-        status: Status | SiteStatus
-        if structure:
-            status = msgspec.json.decode(document, type=Status)
-        else:
-            status = msgspec.json.decode(document, type=SiteStatus)
-        for alarm in status.alarms:
-            if alarm.id == alarm_id:
-                return alarm
+    status = read_status(store, structure) if structure else read_site_status(store)
+    for alarm in status.alarms if status else ():
+        if alarm.id == alarm_id:
+            return alarm
     raise InputError(f"There is no open alarm {alarm_id!r}. It may have cleared; look again.")

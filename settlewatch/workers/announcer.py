@@ -9,9 +9,10 @@ from settlewatch.alerts.queue import MessageQueue
 from settlewatch.config.site import Site
 from settlewatch.domain.alarms import Alarm, AlarmEvent
 from settlewatch.engine.documents import event_document
-from settlewatch.engine.recorder import SITE, alarm_rows
 from settlewatch.ingest.publisher import Publisher
 from settlewatch.store.base import Store
+from settlewatch.store.results.alarms import write_alarm_events
+from settlewatch.store.schema import SITE
 from settlewatch.workers.state_file import Ledger
 
 
@@ -35,7 +36,7 @@ class Announcer:
 
     def store_events(self, store: Store) -> None:
         if events := self._ledger.events("store"):
-            store.write_rows(list(alarm_rows(events.values(), self._site.site.language)))
+            write_alarm_events(store, events.values(), self._site.site.language)
             self._ledger.drop_events("store", max(events))
 
     def publish_events(self) -> None:

@@ -4,15 +4,15 @@ import atexit
 import logging
 from collections.abc import Sequence
 
-import msgspec
 from msgspec import Struct, structs
 
 from settlewatch.config.site import Site
 from settlewatch.config.structure import Structure
 from settlewatch.store.base import Row, Store, StoreError
+from settlewatch.store.documents import write_statuses, write_summaries
 from settlewatch.store.open import open_store
 from settlewatch.workers.forecasting import ForecastJob, forecast
-from settlewatch.workers.grading import Graded, GradeJob, Grading
+from settlewatch.workers.grading import Graded, GradeJob, Grading, summary_of
 from settlewatch.workers.progress import Forecasts
 
 log = logging.getLogger(__name__)
@@ -48,15 +48,13 @@ class _Writer:
 
     def flush(self, graded: Sequence[Graded]) -> None:
         rows, self._rows = self._rows, []
-        by_id = {each.status.assessment.structure: each for each in graded if each.status}
-        encode = msgspec.json.encode
+        statuses = [each.status for each in graded if each.status]
         try:
             if rows and not self.error:
                 self._store.write_rows(rows)
-            if by_id and not self.error:
-                self._store.put_documents("status", {k: encode(g.status) for k, g in by_id.items()})
-                summaries = {key: encode(g.progress.summary) for key, g in by_id.items()}
-                self._store.put_documents("summary", summaries)
+            if statuses and not self.error:
+                write_statuses(self._store, statuses)
+                write_summaries(self._store, map(summary_of, statuses))
         except StoreError as error:
             self.error = str(error)
 

@@ -18,16 +18,17 @@ from settlewatch.domain.errors import SettlewatchError
 from settlewatch.domain.health import Health, HealthReport
 from settlewatch.domain.status import SiteStatus, Summary, never_graded
 from settlewatch.domain.times import SECOND_MS, now_ms
-from settlewatch.engine.recorder import SITE
 from settlewatch.ingest.publisher import Publisher
-from settlewatch.store.base import Row, Store, StoreError
+from settlewatch.store.base import Store, StoreError
+from settlewatch.store.documents import read_health_reports, write_site_status
+from settlewatch.store.results.alarms import health_row
 from settlewatch.workers.announcer import Announcer
 from settlewatch.workers.dispatcher import Dispatcher
 from settlewatch.workers.features import features_off
 from settlewatch.workers.pool import Pool
 from settlewatch.workers.schedule import Schedule
 from settlewatch.workers.state_file import Ledger
-from settlewatch.workers.system import judge_system, latest_reports, stored_reports, system_machine
+from settlewatch.workers.system import judge_system, latest_reports, system_machine
 lazy from settlewatch.views.reports.schedule import write_due_reports
 
 log = logging.getLogger(__name__)
@@ -59,7 +60,7 @@ class Workers:
         self._site, self._store, self._health, self._pool = site, store, health, pool
         self._lock = threading.Lock()
         self._started_s = time.monotonic()
-        self._reports: list[HealthReport] = []
+        self._reports: dict[str, HealthReport] = {}
         self._written = 0, b""
         self._heartbeat = Heartbeat(site, health)
 
@@ -118,7 +119,7 @@ class Workers:
         problem = self._dispatcher.store_problem
         try:
             self._dispatcher.look(now_ms())
-            self._reports = stored_reports(self._store)
+            self._reports = read_health_reports(self._store)
         except StoreError as error:
             problem = f"Nothing is being graded. {error}"
         if problem:
@@ -172,17 +173,12 @@ class Workers:
             off=features_off(self._site),
         )
         with suppress(StoreError):
-            self._store.put_documents("site", {"workers": msgspec.json.encode(status)})
+            write_site_status(self._store, status)
             self._written = time_ms, alarms
 
     def _record_health(self) -> None:
-        rows = [
-            Row("health", SITE, r.time_ms, {**r.figures, "faults": float(len(r.faults))}, tags)
-            for r in self._all_reports()
-            for tags in [{"sender": r.sender}]
-        ]
         with suppress(StoreError):
-            self._store.write_rows(rows)
+            self._store.write_rows([health_row(report) for report in self._all_reports()])
 
     def _write_reports(self) -> None:
         """A report that fails has its own alarm, and never stops the grading."""

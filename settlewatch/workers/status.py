@@ -3,7 +3,6 @@
 from contextlib import closing
 from dataclasses import dataclass
 
-import msgspec
 from msgspec import structs
 
 from settlewatch.config.site import Site
@@ -11,15 +10,16 @@ from settlewatch.domain import times
 from settlewatch.domain.alarms import AlarmEvent
 from settlewatch.domain.errors import SettlewatchError
 from settlewatch.domain.status import SiteStatus, Status
-from settlewatch.engine.recorder import alarm_rows
 from settlewatch.store.base import Store, StoreError
+from settlewatch.store.documents import read_health_reports, read_site_status, read_statuses
+from settlewatch.store.results.alarms import write_alarm_events
 from settlewatch.workers.batches import Failure, run_batch
 from settlewatch.workers.buildings import Building, Buildings
 from settlewatch.workers.features import extras_off
 from settlewatch.workers.grading import Graded, GradeJob
 from settlewatch.workers.progress import Checkpoint, Forecasts
 from settlewatch.workers.state_file import Ledger
-from settlewatch.workers.system import judge_system, latest_reports, stored_reports, system_machine
+from settlewatch.workers.system import judge_system, latest_reports, system_machine
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ def current(site: Site, store: Store, now_ms: int | None = None) -> Current:
 
 def refresh(site: Site, store: Store) -> None:
     """Bring the stored results up to date, unless workers are doing so. Notifies no one."""
-    if not _running(_workers_status(store), times.now_ms()):
+    if not _running(read_site_status(store), times.now_ms()):
         catch_up(site, store)
 
 
@@ -45,17 +45,12 @@ def catch_up(site: Site, store: Store, now_ms: int | None = None) -> Current:
     return _pass(site, store, now_ms or times.now_ms(), write=True)
 
 
-def _workers_status(store: Store) -> SiteStatus | None:
-    document = store.documents("site").get("workers")
-    return msgspec.json.decode(document, type=SiteStatus) if document else None
-
-
 def _running(status: SiteStatus | None, now_ms: int) -> bool:
     return status is not None and now_ms < status.fresh_until_ms
 
 
 def _pass(site: Site, store: Store, now_ms: int, *, write: bool) -> Current:
-    told = _workers_status(store)
+    told = read_site_status(store)
     running = _running(told, now_ms)
     with closing(Ledger(site, read_only=True)) as ledger:
         # Workers on another machine hold the alarm state, and say what it is.
@@ -69,7 +64,7 @@ def _pass(site: Site, store: Store, now_ms: int, *, write: bool) -> Current:
         }
         if told is None or not running:
             machine = system_machine(site, ledger)
-            reports = latest_reports(site, stored_reports(store), now_ms)
+            reports = latest_reports(site, read_health_reports(store), now_ms)
             judge_system(machine, reports, buildings.site_entries, now_ms)
             told = SiteStatus(
                 time_ms=now_ms, fresh_until_ms=now_ms, alarms=machine.open, off=extras_off()
@@ -79,10 +74,9 @@ def _pass(site: Site, store: Store, now_ms: int, *, write: bool) -> Current:
 
 def _stored(store: Store, now_ms: int) -> dict[str, Status]:
     """The workers' documents, as far as they are still fresh."""
-    found = {k: msgspec.json.decode(v, type=Status) for k, v in store.documents("status").items()}
     return {
         name: status
-        for name, status in found.items()
+        for name, status in read_statuses(store).items()
         if status.assessment.data == "unknown" or now_ms <= (status.assessment.fresh_until_ms or 0)
     }
 
@@ -121,7 +115,7 @@ class _CatchingUp:
         else:
             raise SettlewatchError(f"{job.structure.id} could not be graded: {graded.reason}")
         if self.write:
-            self.store.write_rows(list(alarm_rows(events, self.site.site.language)))
+            write_alarm_events(self.store, events, self.site.site.language)
         assert graded.status
         return graded.status
 

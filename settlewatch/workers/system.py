@@ -1,8 +1,6 @@
 """The site's own alarms, from the health reports of every process and gateway."""
 
-from collections.abc import Iterable, Sequence
-
-import msgspec
+from collections.abc import Iterable, Mapping, Sequence
 
 from settlewatch.alerts.machine import AlarmMachine
 from settlewatch.config.site import Site
@@ -10,7 +8,6 @@ from settlewatch.domain.alarms import AlarmEvent
 from settlewatch.domain.health import HealthReport
 from settlewatch.domain.journal import Entry
 from settlewatch.domain.times import DAY_MS
-from settlewatch.store.base import Store
 from settlewatch.store.health_files import read_reports
 from settlewatch.workers.state_file import Ledger
 
@@ -18,16 +15,11 @@ from settlewatch.workers.state_file import Ledger
 _REMEMBERED_MS = DAY_MS
 
 
-def stored_reports(store: Store) -> list[HealthReport]:
-    documents = store.documents("health").values()
-    return [msgspec.json.decode(document, type=HealthReport) for document in documents]
-
-
-def latest_reports(site: Site, others: Iterable[HealthReport], now_ms: int) -> list[HealthReport]:
-    """One for each sender. Those on this machine outrank copies that came by way of the store."""
-    latest = {report.sender: report for report in others}
-    for report in read_reports(site.data_dir):
-        latest[report.sender] = report
+def latest_reports(
+    site: Site, stored: Mapping[str, HealthReport], now_ms: int
+) -> list[HealthReport]:
+    """One for each sender. Those on this machine outrank copies that came through the store."""
+    latest = {report.sender: report for report in (*stored.values(), *read_reports(site.data_dir))}
     return [report for report in latest.values() if report.time_ms > now_ms - _REMEMBERED_MS]
 
 

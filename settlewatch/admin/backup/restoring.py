@@ -8,7 +8,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 from typing import Literal
 
-import msgspec
 import numpy as np
 from msgspec import Struct, field
 
@@ -19,9 +18,9 @@ from settlewatch.admin.transfer import count_readings, span_ms
 from settlewatch.config.site import Site
 from settlewatch.domain.errors import InputError, SettlewatchError
 from settlewatch.domain.record import Record, Series
-from settlewatch.domain.status import SiteStatus
 from settlewatch.domain.times import now_ms
 from settlewatch.store.base import Row, Store, StoreError
+from settlewatch.store.documents import read_site_status
 from settlewatch.workers.role import claim_data_dir
 from settlewatch.workers.state_file import ledger_path
 
@@ -70,8 +69,8 @@ def restore(site: Site, store: Store, backup: Archive, choice: Choice | None = N
 
 
 def _refuse_other_workers(store: Store) -> None:
-    document = store.documents("site").get("workers")
-    if document and now_ms() < msgspec.json.decode(document, type=SiteStatus).fresh_until_ms:
+    status = read_site_status(store)
+    if status and now_ms() < status.fresh_until_ms:
         raise SettlewatchError(
             "Workers elsewhere are using this site's store, and two sets would send every alarm "
             "twice. Stop them. If they crashed just now, try again in two minutes."

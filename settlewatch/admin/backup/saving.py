@@ -19,16 +19,12 @@ from settlewatch.admin.transfer import count_readings, windows
 from settlewatch.config.site import Site
 from settlewatch.domain.errors import InputError, SettlewatchError
 from settlewatch.domain.times import DAY_MS, HOUR_MS, now_ms, to_datetime
-from settlewatch.engine.recorder import SITE
 from settlewatch.store.base import END_MS, FIRST_MS, Row, Store
+from settlewatch.store.schema import BUILDING_HISTORY, SITE, SITE_HISTORY, Measurement
 from settlewatch.workers.state_file import ledger_path
 
-# The results that tell of what was said at the time. The workers rebuild all others.
-BUILDING_RESULTS = ("alarm", "forecast", "outlook")
-SITE_RESULTS = ("alarm", "health")
-
 _ROWS_PER_WINDOW = 20_000
-_WIDEST_MS = {"alarm": 3660 * DAY_MS, "health": 4 * DAY_MS}
+_WIDEST_MS = {Measurement.ALARM: 3660 * DAY_MS, Measurement.HEALTH: 4 * DAY_MS}
 
 
 def stamp(time_ms: int) -> str:
@@ -89,8 +85,8 @@ class _Saving:
         first_ms |= everything.earliest_ms
         for structure, start_ms in first_ms.items():
             self._readings(structure)
-            self._results(BUILDING_RESULTS, structure, start_ms)
-        self._results(SITE_RESULTS, SITE, min(first_ms.values()))
+            self._results(BUILDING_HISTORY, structure, start_ms)
+        self._results(SITE_HISTORY, SITE, min(first_ms.values()))
         self._files()
         self._out.write(site_file, archive.SITE_FILE)
         self._out.writestr(archive.MANIFEST, msgspec.json.encode(manifest))

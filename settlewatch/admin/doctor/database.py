@@ -9,6 +9,7 @@ from settlewatch.admin.doctor.findings import Finding
 from settlewatch.config.links import InfluxDb
 from settlewatch.config.site import Site
 from settlewatch.domain.times import now_ms
+from settlewatch.store.documents import check_write_and_read
 from settlewatch.store.open import open_store
 from settlewatch.store.tls import tls_context
 
@@ -21,8 +22,7 @@ def check_database(site: Site, wait_s: float) -> Iterator[Finding]:
         yield Finding("database", "ok", f"{path} will be made at the first start.")
         return
     with closing(open_store(site, create=False)) as store:
-        store.put_documents("doctor", {"write": b"{}"})
-        store.documents("doctor")
+        check_write_and_read(store)
     place = f"{influx.database} at {influx.address}" if influx else path
     yield Finding("database", "ok", f"{place} can be read and written.")
     if influx and abs(skew_s := _skew_s(influx, wait_s)) > _SKEW_S:
