@@ -12,8 +12,8 @@ from apprise.plugins.base import _delivery_tracker
 from settlewatch.alerts import robots
 from settlewatch.alerts.messages import Message
 from settlewatch.alerts.routes import Route
-from settlewatch.alerts.words import say
 from settlewatch.domain.errors import InputError
+from settlewatch.i18n.catalogue import say
 
 # Both write URLs, and so secrets, to the log.
 logging.getLogger("apprise").propagate = False
@@ -74,7 +74,7 @@ class Channel:
         body, attachment = _CONTROL.sub(" ", message.body), message.attachment
         can_attach = not self._robot and self._plugin.attachment_support
         if attachment and not (can_attach and Path(attachment).is_file()):
-            body += "\n" + say(self.route.language, "file", path=attachment)
+            body += "\n" + say(self.route.language, "message.file", path=attachment)
             attachment = None
         if not self.route.table.url.startswith("mailto"):
             title, body = neutralise(title), neutralise(body)

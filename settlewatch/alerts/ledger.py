@@ -6,10 +6,11 @@ from msgspec import Struct
 
 from settlewatch.alerts.incident import Closed, Incident, alarm_id
 from settlewatch.domain.alarms import Alarm, AlarmEvent, AlarmKind, Severity
-from settlewatch.domain.assessment import Language, Trigger
+from settlewatch.domain.assessment import Trigger
+from settlewatch.domain.text import Text
 from settlewatch.domain.times import DAY_MS, MINUTE_MS
-
-type Text = dict[Language, str]
+from settlewatch.i18n import LANGUAGES
+from settlewatch.i18n.catalogue import render
 
 # A cause that is back within this time is flapping: its next return must last twice as long.
 RELAPSE_MS: dict[AlarmKind, int] = {
@@ -101,5 +102,5 @@ class Ledger(Struct):
             points=() if alarm.kind == "system" else points,
             grade=self.grade,
             trigger=self.trigger,
-            text=text,
+            text={language: render(text, language) for language in LANGUAGES},
         )

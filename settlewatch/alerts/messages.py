@@ -6,13 +6,13 @@ from typing import Literal, NamedTuple
 from urllib.parse import quote
 
 from settlewatch.alerts.texts import label
-from settlewatch.alerts.words import say, sentences
 from settlewatch.config.site import Site
 from settlewatch.domain.alarms import Alarm, AlarmEvent
 from settlewatch.domain.assessment import TRIGGER_RANK, Language
 from settlewatch.domain.status import Summary
 from settlewatch.domain.times import iso
-from settlewatch.i18n import phrases
+from settlewatch.i18n.catalogue import name_of, say, sentences
+from settlewatch.i18n.events import event_message
 
 type Tone = Literal["info", "success", "warning", "failure"]
 type Occasion = Literal["news", "escalated", "reminder", "acknowledged", "shelved", "unshelved"]
@@ -38,12 +38,15 @@ class Writer:
     def standing(self, language: Language, alarm: Alarm, occasion: Occasion) -> Message:
         """About an open alarm."""
         event = alarm.events[-1]
-        lines = [event.text[language], say(language, "time", time=self._time(event.time_ms))]
+        lines = [
+            event_message(event, language),
+            say(language, "message.time", time=self._time(event.time_ms)),
+        ]
         if occasion != "news":
             lines.insert(0, self._note(language, alarm, occasion))
         if alarm.kind == "structural":
-            advice = say(language, "inspect") if alarm.needs_sign_off else ""
-            lines.append(sentences(language, [advice, phrases.screening_notice(language)]))
+            advice = say(language, "message.inspect") if alarm.needs_sign_off else ""
+            lines.append(sentences(language, [advice, say(language, "grade.screening")]))
         lines.append(self._link(language, event))
         state = event.event if occasion == "news" else occasion
         tone: Tone = "failure" if alarm.severity in ("alarm", "emergency") else "warning"
@@ -55,9 +58,14 @@ class Writer:
         self, language: Language, event: AlarmEvent, worst: AlarmEvent, *, was_told: bool
     ) -> Message:
         lines = [
-            event.text[language],
-            say(language, "time", time=self._time(event.time_ms)),
-            say(language, "earlier", time=self._time(worst.time_ms), text=worst.text[language]),
+            event_message(event, language),
+            say(language, "message.time", time=self._time(event.time_ms)),
+            say(
+                language,
+                "message.earlier",
+                time=self._time(worst.time_ms),
+                text=event_message(worst, language),
+            ),
         ]
         if was_told:
             return Message(self._title(language, "cleared", event), "\n".join(lines), "success")
@@ -73,68 +81,69 @@ class Writer:
             (summary for summary in summaries if summary.id not in stale_ids),
             key=lambda s: (-(s.grade or 0), -TRIGGER_RANK[s.trigger], s.data == "good"),
         )
-        lines = [say(language, "alive", time=self._time(now_ms))]
+        lines = [say(language, "alive.running", time=self._time(now_ms))]
         if summaries:
-            lines.append(say(language, "fresh", fresh=len(fresh), count=len(summaries)))
+            lines.append(say(language, "alive.fresh", fresh=len(fresh), count=len(summaries)))
         for group, write in ((stale, self._stale_line), (fresh, self._fresh_line)):
             lines += [write(language, summary) for summary in group[:MAX_ALIVE_LINES]]
             if len(group) > MAX_ALIVE_LINES:
-                lines.append(say(language, "more", count=len(group) - MAX_ALIVE_LINES))
+                lines.append(say(language, "alive.more", count=len(group) - MAX_ALIVE_LINES))
         lines.append(
             say(
                 language,
-                "open" if alarms else "none-open",
+                "alive.open" if alarms else "alive.none_open",
                 count=len(alarms),
                 unanswered=sum(alarm.acknowledged_by is None for alarm in alarms),
                 shelved=sum(alarm.is_shelved(now_ms) for alarm in alarms),
             )
         )
-        title = say(language, "alive-stale-title" if stale else "alive-title", name=self._names[""])
+        title = say(language, "alive.stale_title" if stale else "alive.title", name=self._names[""])
         body = "\n".join(sentences(language, [line]) for line in lines)
         return Message(PREFIX + title, body, "warning" if stale else "info")
 
     def test(self, language: Language, channel: str) -> Message:
-        title = say(language, "test-title", name=self._names[""])
+        title = say(language, "message.test_title", name=self._names[""])
         return Message(
-            PREFIX + title, sentences(language, [say(language, "test", channel=channel)])
+            PREFIX + title, sentences(language, [say(language, "message.test", channel=channel)])
         )
 
     def _stale_line(self, language: Language, summary: Summary) -> str:
         name = self._name(summary.id)
         if summary.reading_ms is None:
-            return say(language, "never", name=name)
-        return say(language, "stale", name=name, time=self._time(summary.reading_ms))
+            return say(language, "alive.never", name=name)
+        return say(language, "alive.stale", name=name, time=self._time(summary.reading_ms))
 
     def _fresh_line(self, language: Language, summary: Summary) -> str:
         return say(
             language,
-            "state",
+            "alive.state",
             name=self._name(summary.id),
             grade=summary.grade or "-",
-            trigger=phrases.trigger_name(summary.trigger, language),
-            data=phrases.data_name(summary.data, language),
+            trigger=name_of(language, "trigger", summary.trigger),
+            data=name_of(language, "data", summary.data),
         )
 
     def _note(self, language: Language, alarm: Alarm, occasion: Occasion) -> str:
         author = alarm.shelved_by if occasion == "shelved" else alarm.acknowledged_by
         until = self._time(alarm.shelved_until_ms or 0)
-        note = say(language, f"{occasion}-note", author=author, until=until)
+        note = say(language, f"message.{occasion}_note", author=author, until=until)
         answered = occasion in ("acknowledged", "shelved")
         return sentences(language, [note, alarm.comment if answered else ""])
 
     def _title(self, language: Language, state: str, alarm: Alarm | AlarmEvent) -> str:
+        severity = say(language, f"title_severity.{alarm.severity}")
         return PREFIX + say(
             language,
-            "title",
-            state=say(language, state, severity=say(language, alarm.severity)),
+            "message.title",
+            state=say(language, f"title_state.{state}", severity=severity),
             name=self._name(alarm.structure),
-            kind=say(language, "system-kind" if alarm.kind == "system" else alarm.kind),
+            kind=say(language, f"title_kind.{alarm.kind}"),
         )
 
     def _link(self, language: Language, event: AlarmEvent) -> str:
         structure = quote(event.structure or "_site", safe="")
         link = f"{self._page}/#/alarm/{structure}/{event.alarm}"
-        return say(language, "link", alarm=event.alarm, link=link)
+        return say(language, "message.link", alarm=event.alarm, link=link)
 
     def _name(self, structure: str) -> str:
         return self._names.get(structure, structure)
@@ -148,7 +157,7 @@ def digest(language: Language, messages: Sequence[Message]) -> Message:
     first = messages[0]
     if len(messages) == 1:
         return first
-    title = say(language, "digest", first=first.title, count=len(messages) - 1)
+    title = say(language, "message.digest", first=first.title, count=len(messages) - 1)
     parts = (f"{message.title.removeprefix(PREFIX)}\n{message.body}" for message in messages)
     return Message(title, "\n\n".join(parts), first.tone)
 

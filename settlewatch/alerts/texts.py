@@ -1,21 +1,13 @@
-"""What an alarm event says, in each language."""
+"""What an alarm event says. Each text starts with the name of its building or site."""
 
-from collections.abc import Callable, Mapping, Sequence
-from functools import wraps
-from typing import Concatenate
+from collections.abc import Mapping, Sequence
 
-from settlewatch.alerts.words import LANGUAGES, cause_name, listed, say, sentences
 from settlewatch.domain.alarms import Alarm
-from settlewatch.domain.assessment import (
-    TRIGGER_RANK,
-    Assessment,
-    Finding,
-    InstrumentFault,
-    Language,
-    Limit,
-)
+from settlewatch.domain.assessment import TRIGGER_RANK, Assessment, Finding, InstrumentFault, Limit
 from settlewatch.domain.outlook import Outlook, TimeToLimit
+from settlewatch.domain.text import Text, Value
 from settlewatch.i18n import phrases
+from settlewatch.instruments import QUANTITIES
 
 MAX_FINDINGS = 3
 MAX_FORECASTS = 3
@@ -45,123 +37,105 @@ def moved_mm(assessment: Assessment) -> dict[str, float | None]:
     }
 
 
-def _in_each_language[**P](
-    write: Callable[Concatenate[Language, P], list[str]],
-) -> Callable[Concatenate[str, P], dict[Language, str]]:
-    """Turn a writer of sentences into one of a whole text about a named subject."""
-
-    @wraps(write)
-    def text(name: str, /, *args: P.args, **kwargs: P.kwargs) -> dict[Language, str]:
-        return {
-            language: say(
-                language,
-                "about",
-                name=name,
-                text=sentences(language, write(language, *args, **kwargs)),
-            )
-            for language in LANGUAGES
-        }
-
-    return text
-
-
-@_in_each_language
-def movement(language: Language, assessment: Assessment, stepped: Sequence[str]) -> list[str]:
-    parts = [say(language, "step", points=listed(language, stepped))] if stepped else []
-    trigger = phrases.trigger_name(assessment.trigger, language)
-    parts.append(say(language, "level", grade=assessment.grade or 1, trigger=trigger))
-    moved = [
-        point if value_mm is None else f"{point} {value_mm:.1f} mm"
-        for point, value_mm in moved_mm(assessment).items()
-    ]
+def movement(name: str, assessment: Assessment, stepped: tuple[str, ...]) -> Text:
+    parts = [Text.of("event.step", points=stepped)] if stepped else []
+    trigger = Text(f"trigger.{assessment.trigger}")
+    parts.append(Text.of("event.level", grade=assessment.grade or 1, trigger=trigger))
+    moved = tuple(
+        point if mm is None else Text.of("event.movement", point=point, value=f"{mm:.1f}")
+        for point, mm in moved_mm(assessment).items()
+    )
     if moved:
-        parts.append(say(language, "moved", points=listed(language, moved)))
+        parts.append(Text.of("event.moved", points=moved))
     found = exceeded(assessment)
     found[1:] = [f for f in found[1:] if not phrases.is_held(f)]
-    described = (phrases.describe_finding(finding, language) for finding in found[:MAX_FINDINGS])
-    return parts + [text[0].upper() + text[1:] if language == "en" else text for text in described]
+    for finding in found[:MAX_FINDINGS]:
+        parts.append(Text.of("event.finding", finding=phrases.finding_text(finding)))
+    return _about(name, *parts)
 
 
-@_in_each_language
-def returned(language: Language) -> list[str]:
-    return [say(language, "returned")]
+def returned(name: str) -> Text:
+    return _about(name, Text("event.returned"))
 
 
-@_in_each_language
-def signed_off(language: Language, alarm: Alarm) -> list[str]:
-    return [say(language, "signed-off", author=alarm.acknowledged_by), alarm.comment]
+def signed_off(name: str, alarm: Alarm) -> Text:
+    author = alarm.acknowledged_by or ""
+    return _about(name, Text.of("event.signed_off", author=author), alarm.comment)
 
 
-@_in_each_language
-def expected(language: Language, sure: Sequence[tuple[Outlook, TimeToLimit]]) -> list[str]:
-    """The first point to reach each level, soonest first, and then the other points by name."""
+def expected(name: str, confident: Sequence[tuple[Outlook, TimeToLimit]]) -> Text:
+    """Name the first point to reach each level, soonest first, and then list the other points."""
     first: dict[tuple[object, object], tuple[Outlook, TimeToLimit]] = {}
-    for outlook, way in sorted(sure, key=lambda pair: pair[1].days or 0):
-        first.setdefault((way.limit.grade, way.limit.trigger), (outlook, way))
+    for outlook, to_limit in sorted(confident, key=lambda pair: pair[1].days or 0):
+        first.setdefault((to_limit.limit.grade, to_limit.limit.trigger), (outlook, to_limit))
     shown = list(first.values())
     del shown[MAX_FORECASTS - 1 : -1]
-    parts = [_expectation(language, outlook, way) for outlook, way in shown]
-    others = {outlook.point for outlook, _ in sure} - {outlook.point for outlook, _ in shown}
+    parts = [_expectation(outlook, to_limit) for outlook, to_limit in shown]
+    others = {outlook.point for outlook, _ in confident} - {outlook.point for outlook, _ in shown}
     if others:
-        parts.append(say(language, "also", points=listed(language, sorted(others))))
-    return [*parts, say(language, "only-forecast")]
+        parts.append(Text.of("event.also", points=tuple(sorted(others))))
+    return _about(name, *parts, Text("event.only_forecast"))
 
 
-def _expectation(language: Language, outlook: Outlook, way: TimeToLimit) -> str:
-    unit = "mm/m" if outlook.quantity.endswith("_mm_per_m") else "mm"
-    days = max(1, round(way.days or 0))
-    when = say(language, "in-a-day" if days == 1 else "in-days", days=days)
-    if way.earliest_days is not None and way.latest_days is not None:
-        early, late = round(way.earliest_days), round(way.latest_days)
-        when += say(language, "between", early=early, late=late) if early < late else ""
-    limit, derived = way.limit, way.derived
-    return say(
-        language,
-        "expected-derived" if derived else "expected",
+def forecast_over(name: str, came_true: bool) -> Text:
+    return _about(name, Text("event.came_true" if came_true else "event.not_expected"))
+
+
+def instrument_fault(name: str, fault: InstrumentFault) -> Text:
+    return _about(name, phrases.fault_text(fault))
+
+
+def instrument_over(name: str, cause: str, points: tuple[str, ...]) -> Text:
+    where = Text.of("event.at", points=points) if points else ""
+    return _about(name, Text.of("event.instrument_over", cause=Text(f"fault.{cause}"), where=where))
+
+
+def system_fault(name: str, cause: str, details: Mapping[str, str | Text]) -> Text:
+    """Name the cause and its senders, then give each different detail once."""
+    fault = Text.of("event.system", cause=_system_cause(cause), senders=tuple(details))
+    return _about(name, fault, *dict.fromkeys(details.values()))
+
+
+def system_over(name: str, cause: str) -> Text:
+    return _about(name, Text.of("event.system_over", cause=_system_cause(cause)))
+
+
+def _about(name: str, *sentences: str | Text) -> Text:
+    return Text.of("event.about", name=name, text=sentences)
+
+
+def _expectation(outlook: Outlook, to_limit: TimeToLimit) -> Text:
+    unit = QUANTITIES[outlook.quantity].unit
+    days = max(1, round(to_limit.days or 0))
+    between: Value = ""
+    if to_limit.earliest_days is not None and to_limit.latest_days is not None:
+        early, late = round(to_limit.earliest_days), round(to_limit.latest_days)
+        between = Text.of("event.between", early=early, late=late) if early < late else ""
+    limit, derived = to_limit.limit, to_limit.derived
+    value = f"{outlook.origin_value:.1f}"
+    return Text.of(
+        "event.expected_derived" if derived else "event.expected",
         point=outlook.point,
-        quantity=phrases.quantity_name(outlook.quantity, language).lower(),
-        value=f"{outlook.origin_value:.1f} {unit}",
-        what=phrases.place_name(limit.criterion, derived.points if derived else (), language),
-        limit=phrases.amount(limit.value, derived.unit if derived else unit, language),
-        level=_limit_level(language, limit),
-        when=when,
+        quantity=Text(f"quantity.{outlook.quantity}"),
+        value=Text.of("finding.amount", value=value, unit=Text(f"unit.{unit}")),
+        what=phrases.place_text(limit.criterion, derived.points) if derived else "",
+        limit=phrases.amount_text(limit.value, derived.unit if derived else unit),
+        level=_limit_level(limit),
+        when=Text("event.in_a_day") if days == 1 else Text.of("event.in_days", days=days),
+        between=between,
     )
 
 
-def _limit_level(language: Language, limit: Limit) -> str:
-    names = [say(language, "grade", grade=limit.grade)] if limit.grade else []
+def _limit_level(limit: Limit) -> Value:
+    names = [Text.of("grade.number", n=limit.grade)] if limit.grade else []
     if limit.trigger:
-        names.append(phrases.trigger_name(limit.trigger, language))
-    level = listed(language, names)
-    return level if limit.from_ms is None else say(language, "later-stage", level=level)
+        names.append(Text(f"trigger.{limit.trigger}"))
+    level = tuple(names)
+    return level if limit.from_ms is None else Text.of("event.later_stage", level=level)
 
 
-@_in_each_language
-def forecast_over(language: Language, came_true: bool) -> list[str]:
-    return [say(language, "came-true" if came_true else "not-expected")]
-
-
-@_in_each_language
-def instrument_fault(language: Language, fault: InstrumentFault) -> list[str]:
-    return [phrases.describe_fault(fault, language)]
-
-
-@_in_each_language
-def instrument_over(language: Language, cause: str, points: Sequence[str]) -> list[str]:
-    where = say(language, "at", points=listed(language, points)) if points else ""
-    name = phrases.fault_name(cause, language)
-    return [say(language, "instrument-over", cause=name, where=where)]
-
-
-@_in_each_language
-def system_fault(language: Language, cause: str, details: Mapping[str, str]) -> list[str]:
-    senders = listed(language, list(details))
-    return [
-        say(language, "system", cause=cause_name(language, cause), senders=senders),
-        *dict.fromkeys(details.values()),
-    ]
-
-
-@_in_each_language
-def system_over(language: Language, cause: str) -> list[str]:
-    return [say(language, "system-over", cause=cause_name(language, cause))]
+def _system_cause(cause: str) -> Text:
+    """Put a cause such as "disk-low" or "bus:east" into words."""
+    name, colon, subject = cause.partition(":")
+    text = Text("system_fault." + name.replace("-", " ").replace("_", " "))
+    return Text.of("event.system_cause", cause=text, subject=subject) if colon else text

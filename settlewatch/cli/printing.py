@@ -11,6 +11,7 @@ from settlewatch.domain.outlook import Outlook
 from settlewatch.domain.status import Status
 from settlewatch.domain.times import iso
 from settlewatch.i18n import phrases
+from settlewatch.i18n.catalogue import name_of
 from settlewatch.i18n.events import event_message
 
 # The quantity that stands for a point in a table, with its unit.
@@ -24,7 +25,7 @@ def when(site: Site, time_ms: int | None) -> str:
 def print_status(site: Site, structure: Structure, status: Status) -> None:
     assessment = status.assessment
     grade = assessment.grade
-    grade_text = f"grade {grade} ({phrases.grade_name(grade, 'en')})" if grade else "no grade yet"
+    grade_text = f"grade {grade} ({name_of('en', 'grade', grade)})" if grade else "no grade yet"
     print(
         f"{structure.name or structure.id}: {grade_text}, trigger {assessment.trigger}, "
         f"data {assessment.data}; last reading {when(site, assessment.reading_ms)}"

@@ -12,9 +12,9 @@ from settlewatch.config.load import load_site
 from settlewatch.config.site import Site
 from settlewatch.config.structure import Structure
 from settlewatch.config.web import Every, Format
-from settlewatch.domain.assessment import Language
 from settlewatch.domain.errors import InputError
 from settlewatch.domain.times import now_ms, parse_time, to_datetime
+from settlewatch.i18n import KnownLanguage
 lazy from settlewatch.store.open import open_store
 lazy from settlewatch.views.reports import gather, periods, publish
 lazy from settlewatch.views.reports.content import Content, Remarks
@@ -46,7 +46,7 @@ def report(
         str | None, Option(metavar="NAME", help="Make an issued report again, as it was.")
     ] = None,
     language: Annotated[
-        Language | None, Option("--language", "--lang", help="By default, the site's.")
+        KnownLanguage | None, Option("--language", "--lang", help="By default, the site's.")
     ] = None,
     kind: Annotated[Format | None, Option("--format", help="By default, both.")] = None,
     output: Annotated[

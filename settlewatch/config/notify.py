@@ -8,15 +8,15 @@ from msgspec import Meta
 
 from settlewatch.config.base import Table, check_id, check_unique
 from settlewatch.domain.alarms import KINDS, AlarmKind, Severity
-from settlewatch.domain.assessment import Language
 from settlewatch.domain.times import MINUTE_MS, Duration
+from settlewatch.i18n import KnownLanguage
 
 
 class Notify(Table, frozen=True, kw_only=True):
     url: str
     id: str | None = None
     secret: str | None = None  # signs the messages of a DingTalk, Feishu or Lark robot
-    language: Language | None = None
+    language: KnownLanguage | None = None
     kinds: tuple[AlarmKind, ...] = KINDS
     min_severity: Severity = "advice"
     structures: tuple[str, ...] = ()  # none: all

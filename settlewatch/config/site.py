@@ -12,8 +12,8 @@ from settlewatch.config.links import InfluxDb, Mqtt, OutboxSettings
 from settlewatch.config.notify import AlarmSettings, Notify, check_notify
 from settlewatch.config.structure import Structure
 from settlewatch.config.web import Form, Report, Web, check_reports
-from settlewatch.domain.assessment import Language
 from settlewatch.domain.times import Duration
+from settlewatch.i18n import KnownLanguage
 
 DRILL_MARK = ".drill."
 
@@ -22,7 +22,7 @@ class SiteTable(Table, frozen=True, kw_only=True):
     id: str
     name: str | None = None
     timezone: str = "UTC"
-    language: Language = "en"
+    language: KnownLanguage = "en"
     data_dir: str = "data"
 
     def __post_init__(self) -> None:

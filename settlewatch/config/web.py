@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from msgspec import field
 
 from settlewatch.config.base import Table, check_unique
-from settlewatch.domain.assessment import Language
+from settlewatch.i18n import KnownLanguage
 
 type Role = Literal["viewer", "operator"]
 type Every = Literal["day", "week", "month"]
@@ -97,7 +97,7 @@ class Form(Table, frozen=True, kw_only=True):
 class Report(Table, frozen=True, kw_only=True):
     every: Every = "day"
     at: str = "07:00"  # local time, on the first day after the period
-    language: Language | None = None
+    language: KnownLanguage | None = None
     structures: tuple[str, ...] = ()  # none: all
     notify: tuple[str, ...] = ()  # ids of [[notify]] tables
     attach: tuple[Format, ...] = ("html",)

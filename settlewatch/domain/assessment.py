@@ -6,7 +6,7 @@ from msgspec import Struct
 
 type Trigger = Literal["green", "amber", "red", "unknown"]
 type DataState = Literal["good", "degraded", "unknown"]
-type Language = Literal["en", "zh"]
+type Language = str  # names a catalogue in i18n, as "en"
 
 TRIGGER_RANK: dict[Trigger, int] = {"unknown": 0, "green": 0, "amber": 1, "red": 2}
 ROUNDING = 5e-4  # of a limit: a value that was rounded in a file is neither above nor below it

@@ -1,6 +1,5 @@
 """Words, numbers and times as a reader sees them, and the templates that use them."""
 
-import tomllib
 from dataclasses import dataclass
 from datetime import tzinfo
 from functools import cache
@@ -13,7 +12,9 @@ from settlewatch.domain.assessment import Language, Limit
 from settlewatch.domain.journal import Entry
 from settlewatch.domain.outlook import Derived
 from settlewatch.domain.times import DAY_MS, HOUR_MS, MINUTE_MS, to_datetime
-from settlewatch.i18n import phrases
+from settlewatch.i18n import LANGUAGES, phrases
+from settlewatch.i18n.catalogue import catalogue, name_of, say, upper_first
+from settlewatch.i18n.events import event_message
 from settlewatch.views.drawings import main_quantity, point_level
 from settlewatch.views.urgency import level_of
 
@@ -22,18 +23,8 @@ ABSENT = "–"
 _UNITS = {"_mm_per_day": "mm/d", "_mm_per_m": "mm/m", "_mm": "mm", "_deg": "°", "_c": "°C"}
 
 
-@cache
-def words(language: Language) -> dict[str, str]:
-    table = tomllib.loads((FOLDER / "words.toml").read_text(encoding="utf-8"))
-    return {key: pair[language == "zh"] for key, pair in table.items()}
-
-
 def unit_of(quantity: str) -> str:
     return next((unit for suffix, unit in _UNITS.items() if quantity.endswith(suffix)), "")
-
-
-def upper_first(text: str) -> str:
-    return text[:1].upper() + text[1:]
 
 
 def limit_level(limit: Limit) -> str:
@@ -47,11 +38,11 @@ class Wording:
     zone: tzinfo
 
     def __call__(self, key: str, /, **values: object) -> str:
-        return words(self.language)[key].format(**values)
+        return catalogue(self.language)[key].format_map(values)
 
-    def named(self, group: str, name: str) -> str:
+    def named(self, table: str, name: str) -> str:
         """The word for a name from the data; a name with no word stands as it is."""
-        return words(self.language).get(f"{group}_{name}", name)
+        return name_of(self.language, table, name)
 
     def number(self, value: float | None, decimals: int = 2, sign: str = "") -> str:
         return ABSENT if value is None else f"{value:{sign}z.{decimals}f}"
@@ -64,38 +55,58 @@ class Wording:
 
     def age(self, time_ms: int | None, now_ms: int) -> str:
         if time_ms is None:
-            return self("never")
+            return self("time.never")
         age_ms = now_ms - time_ms
-        for key, unit_ms in (("days_ago", DAY_MS), ("hours_ago", HOUR_MS)):
+        for key, unit_ms in (("time.days_ago", DAY_MS), ("time.hours_ago", HOUR_MS)):
             if age_ms >= 2 * unit_ms:
                 return self(key, n=age_ms // unit_ms)
         if age_ms >= MINUTE_MS:
-            return self("minutes_ago", n=age_ms // MINUTE_MS)
-        return self("just_now") if age_ms > -MINUTE_MS else self.time(time_ms)
+            return self("time.minutes_ago", n=age_ms // MINUTE_MS)
+        return self("time.just_now") if age_ms > -MINUTE_MS else self.time(time_ms)
 
     def days(self, days: float | None) -> str:
         if days is None:
             return ABSENT
         if days < 1:
-            return self("under_a_day")
-        return self("one_day") if round(days) == 1 else self("n_days", n=round(days))
+            return self("time.under_a_day")
+        return self("time.one_day") if round(days) == 1 else self("time.n_days", n=round(days))
 
     def grade(self, grade: int | None, stale: bool = False) -> str:
         """An old grade is not given its name, which for grades 1 and 2 would say "safe"."""
         if grade is None:
-            return self("no_grade")
+            return upper_first(self("grade.none"))
         if stale:
-            return f"{self('grade_n', n=grade)} · {self('last_known')}"
-        return f"{self('grade_n', n=grade)} · {phrases.grade_name(grade, self.language)}"
+            return f"{self.grade_number(grade)} · {self('building.last_known')}"
+        return f"{self.grade_number(grade)} · {self(f'grade.{grade}')}"
+
+    def grade_number(self, grade: int | str) -> str:
+        return upper_first(self("grade.number", n=grade))
+
+    def limit_name(self, level: str) -> str:
+        """The word for a stored limit's level, such as "grade2" or "amber"."""
+        if level.startswith("grade"):
+            return self.grade_number(level.removeprefix("grade"))
+        return self.named("limit", level)
+
+    def unit(self, unit: str) -> str:
+        """A unit as the table of criteria shows it."""
+        return catalogue(self.language).get(f"criteria_unit.{unit}") or self.named("unit", unit)
+
+    @property
+    def other_languages(self) -> dict[Language, str]:
+        """Each other language, with its own name for itself."""
+        return {each: say(each, "language.name") for each in LANGUAGES if each != self.language}
 
     @property
     def disclaimer(self) -> str:
-        return phrases.screening_notice(self.language)
+        return self("grade.screening")
+
+    def plot_title(self, quantity: str) -> str:
+        title = catalogue(self.language).get(f"plot_title.{quantity}")
+        return title or upper_first(self.named("quantity", quantity))
 
     def quantity(self, quantity: str) -> str:
-        name = words(self.language).get(f"plot_{quantity}")
-        name = name or upper_first(phrases.quantity_name(quantity, self.language))
-        return f"{name}, {unit_of(quantity)}"
+        return f"{self.plot_title(quantity)}, {unit_of(quantity)}"
 
     def limit(self, quantity: str, limit: Limit, derived: Derived | None) -> str:
         if derived:
@@ -105,11 +116,11 @@ class Wording:
     def heading(self, item: AlarmEvent | Entry) -> str:
         if isinstance(item, Entry):
             return self.named("action", item.action)
-        return f"{self(f'alarm_{item.kind}')} · {self(f'event_{item.event}')}"
+        return f"{self(f'alarm_kind.{item.kind}')} · {self(f'alarm_event.{item.event}')}"
 
     def detail(self, item: AlarmEvent | Entry) -> str:
         if isinstance(item, AlarmEvent):
-            return item.text[self.language]
+            return event_message(item, self.language)
         measured = {} if item.alarm else item.values
         values = (f"{name} = {value:g}" for name, value in measured.items())
         until = f"→ {self.time(item.until_ms)}" if item.until_ms else ""
@@ -117,7 +128,8 @@ class Wording:
 
     def facts(self, storeys: int | None, height_m: float | None, construction: str) -> str:
         facts = (
-            storeys and self("one_storey" if storeys == 1 else "storeys", n=storeys),
+            storeys
+            and self("building.one_storey" if storeys == 1 else "building.storeys", n=storeys),
             height_m and f"{height_m:g} m",
             self.named("construction", construction),
         )

@@ -8,6 +8,8 @@ from math import inf
 
 from settlewatch.alerts.delivery import send_directly
 from settlewatch.config.site import Site
+from settlewatch.i18n.catalogue import say
+from settlewatch.i18n.events import event_message
 from settlewatch.store.base import Store
 from settlewatch.workers.status import current
 
@@ -15,10 +17,6 @@ log = logging.getLogger(__name__)
 
 _AGAIN_WITHIN_S = 300.0  # one failure is mended by the restart, and has a system alarm
 _REPEAT_S = 1800.0
-_WORDS = {
-    "en": ("Monitoring of {site} has stopped", "The workers cannot run ({why}). Check the disk."),
-    "zh": ("{site} 的监测已停止", "后台任务无法运行（{why}）。请检查磁盘。"),
-}
 
 
 class LastResort:
@@ -41,7 +39,8 @@ class LastResort:
         if alarms == self._told_alarms and time.monotonic() - self._told_s < _REPEAT_S:
             return
         site = self._site.site
-        title, body = (w.format(site=site.name or site.id, why=why) for w in _WORDS[site.language])
+        title = say(site.language, "message.stopped_title", site=site.name or site.id)
+        body = say(site.language, "message.stopped", why=why)
         if send_directly(self._site, title, "\n".join([body, *alarms])):
             self._told_s, self._told_alarms = time.monotonic(), alarms
 
@@ -53,7 +52,7 @@ class LastResort:
             log.exception("The buildings cannot be graded either")
             return []
         return [
-            alarm.events[-1].text[self._site.site.language]
+            event_message(alarm.events[-1], self._site.site.language)
             for status in statuses
             for alarm in status.alarms
             if alarm.kind == "structural"

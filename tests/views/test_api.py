@@ -1,6 +1,6 @@
+import json
 import re
 import socket
-from string import Formatter
 
 import httpx
 import jsonschema
@@ -12,7 +12,7 @@ from settlewatch.domain.times import DAY_MS, HOUR_MS, now_ms
 from settlewatch.store.base import Row
 from settlewatch.views import current, history
 from settlewatch.views.web.server import WebServer
-from settlewatch.views.wording import FOLDER, words
+from settlewatch.views.wording import FOLDER
 from settlewatch.workers.status import catch_up
 from tests.support.servers import free_port
 from tests.views.sites import (
@@ -249,12 +249,12 @@ def test_a_building_with_no_plan_and_no_readings_has_a_page(tmp_path):
         assert "Stopped" in client.get("/view/system").text
 
 
-def test_both_languages_fill_the_same_blanks_and_every_word_exists():
-    def blanks(text):
-        return {name for _, name, _, _ in Formatter().parse(text) if name}
+def test_the_page_is_sent_every_word_that_its_scripts_use(served):
+    settings = re.search(r'id="settings">(.*?)</script>', served.client.get("/").text)[1]
+    words = json.loads(settings)["words"]
+    scripts = "".join(path.read_text() for path in FOLDER.glob("static/*.js"))
 
-    english, chinese = words("en"), words("zh")
-    sources = "".join(p.read_text() for e in ("html", "js", "py") for p in FOLDER.rglob(f"*.{e}"))
+    beginnings = re.findall(r"""["`](?!xaxis)([a-z_]+\.[a-z_]*)(?:"[,) ]|\$\{)""", scripts)
 
-    assert {k: blanks(v) for k, v in english.items()} == {k: blanks(v) for k, v in chinese.items()}
-    assert set(re.findall(r"""\b(?:w|say)\(["'](\w+)["'][,)]""", sources)) <= english.keys()
+    assert len(beginnings) > 20
+    assert [b for b in beginnings if not any(key.startswith(b) for key in words)] == []

@@ -6,25 +6,26 @@ from typing import NamedTuple
 from settlewatch.config.web import Instrument
 from settlewatch.domain.times import DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS
 from settlewatch.i18n import phrases
+from settlewatch.i18n.catalogue import upper_first
 from settlewatch.views.drawings import main_quantity
 from settlewatch.views.reports.content import Content, Result, Section
-from settlewatch.views.wording import ABSENT, Wording, upper_first
+from settlewatch.views.wording import ABSENT, Wording
 
 type Field = tuple[str, str]
 
 RESULT_HEADINGS = (
-    "point",
-    "quantity",
-    "gauge_reading",
-    "previous",
-    "this",
-    "change",
-    "rate_per_day",
-    "latest",
-    "limit_total",
-    "limit_rate",
-    "availability_percent",
-    "state",
+    "points.point",
+    "report.quantity",
+    "report.gauge_reading",
+    "report.previous",
+    "report.this",
+    "report.change",
+    "report.rate_per_day",
+    "report.latest",
+    "report.limit_total",
+    "report.limit_rate",
+    "report.availability_percent",
+    "building.state",
 )
 _ADVISED_WITHIN_DAYS = 30
 
@@ -38,21 +39,24 @@ class Figure(NamedTuple):
 
 
 def title(content: Content, w: Wording) -> str:
-    return w("report_alarm" if content.bulletin else f"report_{content.period.kind}")
+    return w("report_title.alarm" if content.bulletin else f"report_title.{content.period.kind}")
 
 
 def dates(content: Content, w: Wording) -> str:
     first, last = content.period.first, content.period.last
-    return str(first) if first == last else w("to", first=first, last=last)
+    return str(first) if first == last else w("report.to", first=first, last=last)
 
 
 def head(content: Content, w: Wording) -> list[Field]:
-    issue = w("revision", n=content.revision) if content.revision else w("preview")
+    issue = w("report.revision", n=content.revision) if content.revision else w("report.preview")
     return [
-        (w("project"), content.form.project or ""),
-        (w("number"), f"{content.number} ({issue})"),
-        (w("organisation"), content.form.organisation),
-        (w("period"), dates(content, w) + (f" ({w('interim')})" if content.interim else "")),
+        (w("report.project"), content.form.project or ""),
+        (w("report.number"), f"{content.number} ({issue})"),
+        (w("report.organisation"), content.form.organisation),
+        (
+            w("report.period"),
+            dates(content, w) + (f" ({w('report.interim')})" if content.interim else ""),
+        ),
     ]
 
 
@@ -61,13 +65,17 @@ def bulletin(content: Content, w: Wording) -> list[Field]:
     if event is None:
         return []
     section = content.sections[0]
-    cause = f"cause_{event.kind}" if event.kind != "structural" else f"cause_works_{section.works}"
+    works = "works" if section.works else "no_works"
+    cause = works if event.kind == "structural" else event.kind
     return [
-        (w("time"), w.time(event.time_ms)),
-        (w("place"), " · ".join(filter(None, (section.name, ", ".join(event.points))))),
-        (w("severity"), f"{w(f'alarm_{event.kind}')} · {w(f'severity_{event.severity}')}"),
-        (w("data"), event.text[w.language]),
-        (w("likely_cause"), w(cause.lower())),
+        (w("time.title"), w.time(event.time_ms)),
+        (w("report.place"), " · ".join(filter(None, (section.name, ", ".join(event.points))))),
+        (
+            w("report.severity"),
+            f"{w(f'alarm_kind.{event.kind}')} · {w(f'severity.{event.severity}')}",
+        ),
+        (w("building.data"), w.detail(event)),
+        (w("report.likely_cause"), w(f"likely_cause.{cause}")),
     ]
 
 
@@ -75,19 +83,25 @@ def fields(content: Content, section: Section, w: Wording) -> list[Field]:
     temperature = ""
     if section.temperature_c:
         low, high = (w.number(value, 1) for value in section.temperature_c)
-        temperature = f"{w('gauge_temperature')} {w('to', first=low, last=high)} °C"
-    works = upper_first(w("works_on" if section.works else "works_off"))
+        temperature = f"{w('report.gauge_temperature')} {w('report.to', first=low, last=high)} °C"
+    works = upper_first(w("building.works_on" if section.works else "building.works_off"))
     intervals = Counter(r.interval_ms for r in section.results if r.interval_ms)
     return [
-        (w("weather"), " · ".join(filter(None, (content.remarks.weather, temperature)))),
-        (w("works"), " · ".join(filter(None, (works, content.remarks.works)))),
-        (w("this_reading"), w.time(section.assessment.reading_ms if section.assessment else None)),
-        (w("previous_reading"), w.time(section.previous_reading_ms)),
-        (w("building"), w.facts(section.storeys, section.height_m, section.construction)),
-        (w("interval"), _interval(intervals.most_common(1)[0][0], w) if intervals else ABSENT),
-        (w("instruments"), "\n".join(map(_instrument, section.instruments))),
+        (w("report.weather"), " · ".join(filter(None, (content.remarks.weather, temperature)))),
+        (w("report.works"), " · ".join(filter(None, (works, content.remarks.works)))),
         (
-            w("calibrated_until"),
+            w("report.this_reading"),
+            w.time(section.assessment.reading_ms if section.assessment else None),
+        ),
+        (w("report.previous_reading"), w.time(section.previous_reading_ms)),
+        (w("building.title"), w.facts(section.storeys, section.height_m, section.construction)),
+        (
+            w("report.interval"),
+            _interval(intervals.most_common(1)[0][0], w) if intervals else ABSENT,
+        ),
+        (w("report.instruments"), "\n".join(map(_instrument, section.instruments))),
+        (
+            w("report.calibrated_until"),
             "\n".join(_calibration(i, content, w) for i in section.instruments),
         ),
     ]
@@ -98,10 +112,12 @@ def result_cells(result: Result, w: Wording) -> list[str | Figure]:
     gauge: str | Figure = " / ".join(f"{w.number(v, 4)}°" for v in result.gauge_reading)
     if result.kind != "tilt" or not result.gauge_reading:
         gauge = Figure(next(iter(result.gauge_reading), None))
-    state = w(f"level_{result.level}")
+    state = w(f"level.{result.level}")
     return [
         result.point,
-        upper_first(w("reference")) if result.reference else w.quantity(main_quantity(result.kind)),
+        upper_first(w("points.reference"))
+        if result.reference
+        else w.quantity(main_quantity(result.kind)),
         gauge,
         Figure(result.previous, decimals),
         Figure(result.value, decimals, _reaches(result.value, result.limit)),
@@ -119,21 +135,21 @@ def advice(section: Section, w: Wording) -> list[str]:
     """What was found, then what to do about it."""
     assessment, lines = section.assessment, []
     if assessment is None or assessment.reading_ms is None:
-        return [w("no_readings"), w("advice_unknown")]
+        return [w("building.no_readings"), w("advice.unknown")]
     if assessment.data == "unknown":
-        lines.append(w("stale"))
+        lines.append(w("building.stale"))
     passed = [f for f in assessment.findings if f.grade > 1 or f.trigger in ("amber", "red")]
     lines += [upper_first(phrases.describe_finding(f, w.language)) for f in passed]
     if section.verdict == "normal":
-        lines.append(w("within_limits"))
+        lines.append(w("building.within_limits"))
     elif section.verdict == "abnormal" and not passed:
-        lines.append(w("passed_earlier"))
+        lines.append(w("report.passed_earlier"))
     if section.worst_grade and section.worst_grade != assessment.grade:
-        lines.append(w("worst_grade", n=section.worst_grade))
+        lines.append(w("report.worst_grade", n=section.worst_grade))
     lines += [upper_first(phrases.describe_fault(f, w.language)) for f in assessment.faults]
     lines += [
         w(
-            "advice_forecast",
+            "advice.forecast",
             point=e.point,
             value=w.limit(e.quantity, e.limit, e.derived),
             days=w.days(e.days_to_limit),
@@ -141,17 +157,17 @@ def advice(section: Section, w: Wording) -> list[str]:
         for e in section.expectations
         if e.limit and e.days_to_limit is not None and e.days_to_limit <= _ADVISED_WITHIN_DAYS
     ]
-    lines.append(w(f"advice_{section.level}"))
+    lines.append(w(f"advice.{section.level}"))
     if section.worst_grade == 3:
-        lines.append(w("advice_grade3"))
+        lines.append(w("advice.grade3"))
     if assessment.data == "unknown" and section.level != "unknown":
-        lines.append(w("advice_unknown"))
+        lines.append(w("advice.unknown"))
     return lines
 
 
 def signatures(content: Content, w: Wording) -> list[Field]:
     roles = ("observer", "calculator", "checker", "in_charge")
-    return [(w(role), getattr(content.form, role)) for role in roles]
+    return [(w(f"report.{role}"), getattr(content.form, role)) for role in roles]
 
 
 def grade(section: Section, w: Wording) -> str:
@@ -164,11 +180,9 @@ def summary_cells(section: Section, w: Wording) -> list[str]:
     finding = assessment.governing if assessment else None
     return [
         section.name,
-        w(f"verdict_{section.verdict}"),
+        w(f"verdict.{section.verdict}"),
         grade(section, w),
-        upper_first(
-            phrases.trigger_name(assessment.trigger if assessment else "unknown", w.language)
-        ),
+        upper_first(w.named("trigger", assessment.trigger if assessment else "unknown")),
         upper_first(phrases.describe_finding(finding, w.language)) if finding else "",
     ]
 
@@ -182,10 +196,10 @@ def _reaches(value: float | None, limit: float | None) -> bool:
 def _interval(interval_ms: int, w: Wording) -> str:
     if interval_ms >= DAY_MS:
         return w.days(interval_ms / DAY_MS)
-    for key, unit_ms in (("n_hours", HOUR_MS), ("n_minutes", MINUTE_MS)):
+    for key, unit_ms in (("time.n_hours", HOUR_MS), ("time.n_minutes", MINUTE_MS)):
         if interval_ms >= unit_ms:
             return w(key, n=f"{interval_ms / unit_ms:.2g}")
-    return w("n_seconds", n=f"{interval_ms / SECOND_MS:.2g}")
+    return w("time.n_seconds", n=f"{interval_ms / SECOND_MS:.2g}")
 
 
 def _instrument(instrument: Instrument) -> str:
@@ -197,4 +211,4 @@ def _calibration(instrument: Instrument, content: Content, w: Wording) -> str:
     until = instrument.calibrated_until
     if until is None:
         return ""
-    return f"{until} ({w('expired')})" if until < content.period.last else str(until)
+    return f"{until} ({w('report.expired')})" if until < content.period.last else str(until)

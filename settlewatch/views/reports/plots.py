@@ -96,7 +96,7 @@ def _draw_limits(axes: Axes, limits: list[LimitLine], curves: list[Curve], w: Wo
         if labelled - value < (high - low) / 14:
             continue  # its label would run into the last one
         labelled = value
-        label = f"{' · '.join(w.named('limit', level) for level in levels)}: {value:.3g}"
+        label = f"{' · '.join(map(w.limit_name, levels))}: {value:.3g}"
         place = axes.get_yaxis_transform()
         axes.text(0.005, value, label, transform=place, va="bottom", fontsize=6.5, color="#39455a")
     axes.set_ylim(low, high + 0.1 * (high - low))

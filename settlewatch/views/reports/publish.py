@@ -14,6 +14,7 @@ from settlewatch.config.site import Site
 from settlewatch.config.web import Format
 from settlewatch.domain.assessment import Language
 from settlewatch.domain.errors import InputError
+from settlewatch.i18n import LANGUAGES
 from settlewatch.views.drawings import tilt_of
 from settlewatch.views.reports import form, plots
 from settlewatch.views.reports.content import FORMAT, Content, Section
@@ -21,7 +22,7 @@ from settlewatch.views.reports.gather import MOST_ILLUSTRATED, PLOTTED
 from settlewatch.views.wording import FOLDER, Wording, render
 lazy from settlewatch.views.reports.workbook import workbook_of
 
-_FILE_ENDING = re.compile(r"(-(en|zh))?\.(html|xlsx|json)$")
+_FILE_ENDING = re.compile(rf"(-({'|'.join(LANGUAGES)}))?\.(html|xlsx|json)$")
 
 
 class _Versioned(msgspec.Struct):

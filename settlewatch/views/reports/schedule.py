@@ -68,12 +68,12 @@ def _marker(site: Site, report: Report) -> Path:
 
 def _message(content: Content, w: Wording) -> tuple[str, str]:
     counts = Counter(section.verdict for section in content.sections)
-    verdict = w(f"verdict_{content.sections[0].verdict}")
+    verdict = w(f"verdict.{content.sections[0].verdict}")
     title = (
         f"{content.form.project} · {form.title(content, w)} {form.dates(content, w)} · {verdict}"
     )
     lines = [
-        w("mail_counts", **{key: counts[key] for key in ("abnormal", "unknown", "normal")}),
+        w("report.mail_counts", **{key: counts[key] for key in ("abnormal", "unknown", "normal")}),
         *(
             " · ".join(filter(None, form.summary_cells(section, w)))
             for section in content.sections[:_BUILDINGS_IN_MESSAGE]

@@ -11,12 +11,13 @@ import xlsxwriter
 
 from settlewatch.domain.times import to_datetime
 from settlewatch.i18n import phrases
+from settlewatch.i18n.catalogue import upper_first
 from settlewatch.views.reports import form
 from settlewatch.views.reports.content import Content, Section
 from settlewatch.views.reports.form import Field, Figure
 from settlewatch.views.reports.plots import COLOURS
 from settlewatch.views.thinning import Curve
-from settlewatch.views.wording import ABSENT, Wording, upper_first
+from settlewatch.views.wording import ABSENT, Wording
 
 _WIDTHS = (10, 17, 18, 10, 10, 10, 10, 10, 9, 9, 11, 14)
 _BOX = {"border": 1, "border_color": "#9aa5b4", "valign": "vcenter", "text_wrap": True}
@@ -34,12 +35,14 @@ def workbook_of(content: Content, w: Wording) -> bytes:
         book.set_properties({"title": form.title(content, w), "created": created})
         sheets = _Sheets(book)
         if len(content.sections) > 1:
-            _write_summary(sheets.add(w("summary")), content, w)
+            _write_summary(sheets.add(w("report.summary")), content, w)
         for number, section in enumerate(content.sections, 1):
             _write_form(sheets.add(f"{number} {section.id}"), content, section, w)
         for number, section in enumerate(content.sections, 1):
             if section.pictures and section.pictures.curves:
-                _write_days(sheets.add(f"{number} {w('daily_values')}"), section.pictures.curves, w)
+                _write_days(
+                    sheets.add(f"{number} {w('report.daily_values')}"), section.pictures.curves, w
+                )
     return output.getvalue()
 
 
@@ -134,9 +137,18 @@ def _lines(text: str, width: int) -> int:
 def _write_summary(sheet: _Sheet, content: Content, w: Wording) -> None:
     sheet.title(form.title(content, w))
     sheet.fields(form.head(content, w))
-    headings = [w(key) for key in ("building", "verdict", "grade", "trigger", "reason")]
+    headings = [
+        w(key)
+        for key in (
+            "building.title",
+            "report.verdict",
+            "building.grade",
+            "building.trigger",
+            "building.reason",
+        )
+    ]
     rows = [form.summary_cells(section, w) for section in content.sections]
-    sheet.table(w("summary"), headings, (2, 1, 2, 1, 6), rows)
+    sheet.table(w("report.summary"), headings, (2, 1, 2, 1, 6), rows)
     sheet.text(w.disclaimer)
 
 
@@ -145,29 +157,32 @@ def _write_form(sheet: _Sheet, content: Content, section: Section, w: Wording) -
     sheet.title(f"{form.title(content, w)} · {name}")
     sheet.fields([*form.head(content, w), *form.fields(content, section, w)])
     sheet.fields(
-        [(w("verdict"), verdict), (f"{w('grade')} / {w('trigger')}", f"{grade} / {trigger}")]
+        [
+            (w("report.verdict"), verdict),
+            (f"{w('building.grade')} / {w('building.trigger')}", f"{grade} / {trigger}"),
+        ]
     )
-    sheet.table(w("report_alarm"), (), (2, 10), form.bulletin(content, w))
+    sheet.table(w("report_title.alarm"), (), (2, 10), form.bulletin(content, w))
     headings = [w(key) for key in form.RESULT_HEADINGS]
     results = [form.result_cells(result, w) for result in section.results]
-    sheet.table(w("results"), headings, [1] * len(headings), results)
-    sheet.text(w("results_note"))
-    sheet.table(w("analysis"), (), (12,), [[line] for line in form.advice(section, w)])
+    sheet.table(w("report.results"), headings, [1] * len(headings), results)
+    sheet.text(w("report.results_note"))
+    sheet.table(w("report.analysis"), (), (12,), [[line] for line in form.advice(section, w)])
     _write_criteria(sheet, section, w)
     _write_forecasts(sheet, section, w)
     for key, items in (
-        ("open_alarms", section.open_alarms),
-        ("alarm_events", section.events),
-        ("inspection", section.entries),
+        ("alarm.open_alarms", section.open_alarms),
+        ("report.alarm_events", section.events),
+        ("report.inspection", section.entries),
     ):
         rows = [[w.time(item.time_ms), w.heading(item), w.detail(item)] for item in items]
-        if key == "inspection":
-            rows.append(["", w("action_note"), content.remarks.notes])
+        if key == "report.inspection":
+            rows.append(["", w("action.note"), content.remarks.notes])
         sheet.table(w(key), (), (2, 1, 9), rows)
     sheet.row += 1
     sheet.fields(form.signatures(content, w))
-    zone = w("times_in", zone=content.timezone)
-    sheet.text(f"{w.disclaimer} {zone} {w('fingerprint')}: {content.fingerprint}")
+    zone = w("page.times_in", zone=content.timezone)
+    sheet.text(f"{w.disclaimer} {zone} {w('report.fingerprint')}: {content.fingerprint}")
 
 
 def _write_criteria(sheet: _Sheet, section: Section, w: Wording) -> None:
@@ -179,7 +194,16 @@ def _write_criteria(sheet: _Sheet, section: Section, w: Wording) -> None:
 
     findings = section.assessment.findings
     headings = [
-        w(key) for key in ("criterion", "points", "value", "limit", "unit", "grade", "source")
+        w(key)
+        for key in (
+            "criteria.criterion",
+            "points.title",
+            "points.value",
+            "criteria.limit",
+            "report.unit",
+            "building.grade",
+            "criteria.source",
+        )
     ]
     rows: list[list[str | Figure]] = [
         [
@@ -193,18 +217,18 @@ def _write_criteria(sheet: _Sheet, section: Section, w: Wording) -> None:
         ]
         for f in findings
     ]
-    sheet.table(w("criteria"), headings, (2, 1, 1, 1, 1, 1, 5), rows)
+    sheet.table(w("criteria.title"), headings, (2, 1, 1, 1, 1, 1, 5), rows)
     if any(finding.recalled for finding in findings):
-        sheet.text(w("recalled"))
+        sheet.text(w("criteria.recalled"))
     reasons = section.assessment.not_evaluated.items()
     rows = [[name(key), phrases.reason_text(reason, w.language)] for key, reason in reasons]
-    sheet.table(w("not_evaluated"), (), (2, 10), rows)
+    sheet.table(w("criteria.not_evaluated"), (), (2, 10), rows)
 
 
 def _write_forecasts(sheet: _Sheet, section: Section, w: Wording) -> None:
-    headings = [w("point"), w("quantity")]
+    headings = [w("points.point"), w("report.quantity")]
     for days in (7, 30):
-        headings += [w("in_days", days=w.days(days)), w("band")]
+        headings += [w("forecast.in_days", days=w.days(days)), w("forecast.band")]
     rows = []
     for ahead in section.expectations:
         row: list[str | Figure] = [ahead.point, w.quantity(ahead.quantity)]
@@ -216,8 +240,8 @@ def _write_forecasts(sheet: _Sheet, section: Section, w: Wording) -> None:
         if ahead.limit and ahead.derived:  # not in the row's own unit
             limit = w.limit(ahead.quantity, ahead.limit, ahead.derived)
         rows.append([*row, limit, w.days(ahead.days_to_limit)])
-    headings += [w("next_limit"), w("expected_in")]
-    sheet.table(w("forecast"), headings, (1, 1, 1, 2, 1, 2, 2, 2), rows)
+    headings += [w("forecast.next_limit"), w("forecast.expected_in")]
+    sheet.table(w("forecast.title"), headings, (1, 1, 1, 2, 1, 2, 2, 2), rows)
 
 
 def _write_days(page: _Sheet, curves: list[Curve], w: Wording) -> None:
@@ -239,7 +263,7 @@ def _write_days(page: _Sheet, curves: list[Curve], w: Wording) -> None:
     )
     sheet.set_column(0, len(curves), 13)
     sheet.freeze_panes(2, 1)
-    sheet.write_string(1, 0, w("date"), look(_LABEL))
+    sheet.write_string(1, 0, w("time.date"), look(_LABEL))
     for day, row in row_of.items():
         sheet.write_datetime(row, 0, day, look(date_look))
     charts: dict[str, Any] = {}

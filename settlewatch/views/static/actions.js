@@ -13,9 +13,9 @@ export function askForAction(button, done) {
   const { author, comment, hours } = form.elements;
   form.reset();
   if (author) author.value = localStorage.getItem("author") ?? "";
-  form.querySelector("h2").textContent = submit.textContent = say(`do_${action}`);
+  form.querySelector("h2").textContent = submit.textContent = say(`action_button.${action}`);
   form.querySelector(".subject").textContent = button.closest(".alarm").querySelector(".text").textContent;
-  form.querySelector(".about").textContent = say(`about_${action}`);
+  form.querySelector(".about").textContent = say(`action_help.${action}`);
   form.querySelector(".hours").hidden = action !== "shelve";
   comment.required = action === "shelve" || action === "sign-off";
   problem.textContent = "";
@@ -33,14 +33,14 @@ async function send(body) {
   try {
     await request("api/actions", {}, body);
   } catch (error) {
-    problem.textContent = (error.status && error.message) || say("unreachable");
+    problem.textContent = (error.status && error.message) || say("page.unreachable");
     return false;
   } finally {
     submit.disabled = false;
   }
   if (body.author) localStorage.setItem("author", body.author);
   dialog.close();
-  toast.textContent = say("recorded");
+  toast.textContent = say("alarm.recorded");
   toast.hidden = false;
   setTimeout(() => (toast.hidden = true), 5000);
   return true;

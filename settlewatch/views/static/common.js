@@ -3,11 +3,10 @@
 export const settings = JSON.parse(document.getElementById("settings").textContent);
 export const DAY_MS = 86_400_000;
 
-const language = document.documentElement.lang.slice(0, 2);
 const TIMEOUT_MS = 15_000;
 
 export function say(key, values = {}) {
-  return (settings.words[key] ?? key).replace(/\{(\w+)\}/g, (_, name) => values[name]);
+  return (settings.words[key] ?? key.split(".").at(-1)).replace(/\{(\w+)\}/g, (_, name) => values[name]);
 }
 
 // Swedish writes times as ISO does. Formatting is slow, so each quarter-hour's offset is kept.
@@ -38,7 +37,7 @@ export class Refused extends Error {
 }
 
 export async function request(path, parameters = {}, body = null) {
-  const given = Object.entries({ ...parameters, lang: language }).filter(([, value]) => value);
+  const given = Object.entries({ ...parameters, lang: settings.language }).filter(([, value]) => value);
   const response = await fetch(`${path}?${new URLSearchParams(given)}`, {
     method: body ? "POST" : "GET",
     headers: { "X-Requested-With": "page", ...(body && { "Content-Type": "application/json" }) },

@@ -13,6 +13,8 @@ const NO_FORECAST_BELOW_MS = 3 * DAY_MS;
 const colour = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`).trim();
 // plotly.js reads a little HTML in its labels.
 const plain = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll("%{", "% {");
+const gradeName = (n) => say("grade.number", { n }).replace(/^./, (first) => first.toUpperCase());
+const limitName = (level) => (level.startsWith("grade") ? gradeName(level.slice(5)) : say(`limit.${level}`));
 
 export function figure(history, events, { quantity, zoom, narrow, uncorrected, references }) {
   const raw = quantity === "readings";
@@ -78,7 +80,7 @@ function boundsOf(values, limits, expected) {
 function line(curve, { color, symbol }, quantity) {
   const main = curve.quantity === quantity || (quantity === "readings" && curve.quantity !== "tilt_y_deg");
   const axis = curve.quantity.match(/^tilt_([xy])_/)?.[1];
-  const suffix = axis ?? (main ? "" : say("uncorrected").toLowerCase());
+  const suffix = axis ?? (main ? "" : say("plot.uncorrected").toLowerCase());
   const trace = {
     name: plain(`${curve.point} ${suffix}`.trim()),
     uid: `${curve.quantity}-${[...curve.point].map((c) => c.codePointAt(0)).join("-")}`,
@@ -121,7 +123,7 @@ function forecast(outlook, { color }) {
   const path = (key) => [outlook.origin_value, ...outlook.steps.map((step) => step[key])];
   const timesMs = [outlook.origin_ms, ...outlook.steps.map((step) => step.time_ms)];
   const median = {
-    name: plain(`${outlook.point} ${say("forecast").toLowerCase()}`),
+    name: plain(`${outlook.point} ${say("forecast.title").toLowerCase()}`),
     legendgroup: outlook.point,
     showlegend: false,
     x: timesMs.map(siteTime),
@@ -136,11 +138,11 @@ function forecast(outlook, { color }) {
 function eventMarks({ alarms, entries }) {
   const short = (text) => plain(text.length > 70 ? `${text.slice(0, 70)}…` : text);
   const marks = [
-    ...alarms.map((a) => [a.time_ms, "triangle-down", `${say(`alarm_${a.kind}`)} · ${say(`event_${a.event}`)} ${a.points.join(", ")}`]),
-    ...entries.filter((e) => !e.alarm).map((e) => [e.time_ms, "square-open", `${say(`action_${e.action}`)} ${e.comment ?? ""}`]),
+    ...alarms.map((a) => [a.time_ms, "triangle-down", `${say(`alarm_kind.${a.kind}`)} · ${say(`alarm_event.${a.event}`)} ${a.points.join(", ")}`]),
+    ...entries.filter((e) => !e.alarm).map((e) => [e.time_ms, "square-open", `${say(`action.${e.action}`)} ${e.comment ?? ""}`]),
   ];
   return {
-    name: say("log"),
+    name: say("log.title"),
     x: marks.map(([timeMs]) => siteTime(timeMs)),
     y: marks.map(() => 0.5),
     yaxis: "y3",
@@ -158,7 +160,7 @@ function limitLines(limits, [low, high], curves) {
   for (const limit of limits.filter(({ value }) => low <= value && value <= high)) {
     byValue.set(limit.value, [...(byValue.get(limit.value) ?? []), limit]);
   }
-  const name = ({ level, points }) => `${say(`limit_${level}`)}${points.length < pointCount ? ` (${points.join(", ")})` : ""}`;
+  const name = ({ level, points }) => `${limitName(level)}${points.length < pointCount ? ` (${points.join(", ")})` : ""}`;
   const shapes = [];
   const annotations = [];
   let labelled = Infinity;
@@ -177,7 +179,7 @@ function limitLines(limits, [low, high], curves) {
 function gradeBand({ start_ms, end_ms, grade }, [fromMs, toMs]) {
   const [x0, x1] = [Math.max(start_ms, fromMs), Math.min(end_ms, toMs)];
   if (x1 <= x0) return null;
-  const text = x1 - x0 > (toMs - fromMs) / 6 ? say("grade_n", { n: grade }) : x1 - x0 > (toMs - fromMs) / 40 ? `${grade}` : "";
+  const text = x1 - x0 > (toMs - fromMs) / 6 ? gradeName(grade) : x1 - x0 > (toMs - fromMs) / 40 ? `${grade}` : "";
   return {
     type: "rect", yref: "paper", x0: siteTime(x0), x1: siteTime(x1), y0: 0, y1: 0.05,
     fillcolor: grade === 1 ? colour("line") : colour(GRADE_LEVELS[grade]),

@@ -83,7 +83,7 @@ export class HistoryCard {
     } catch (error) {
       if (this.loading !== loading) return;
       console.warn(error);
-      this.note.textContent = say("plot_failed");
+      this.note.textContent = say("plot.failed");
       this.version = this.restUntilMs = null; // the next refresh tries again
     }
     if (this.loading === loading) this.loading = null;
@@ -113,8 +113,8 @@ export class HistoryCard {
       this.plot.on("plotly_relayout", (change) => this.zoomed(change));
       this.plot.on("plotly_doubleclick", () => this.choose({ zoom: null }));
     }
-    const about = drawn.empty ? "no_data_in_range" : `resolution_${history.resolution}`;
-    this.note.textContent = `${say(about)} ${drawn.forecast ? say("forecast_note") : ""}`;
+    const about = drawn.empty ? "plot.no_data_in_range" : `plot_resolution.${history.resolution}`;
+    this.note.textContent = `${say(about)} ${drawn.forecast ? say("plot.forecast_note") : ""}`;
   }
 
   zoomed(change) {

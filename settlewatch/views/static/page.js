@@ -50,11 +50,11 @@ async function refresh() {
   } catch (error) {
     if (view.asked !== asked) return;
     if (error.status === 404) {
-      main.textContent = say("no_such_page");
+      main.textContent = say("page.no_such_page");
       view.drawn = null;
       showConnected();
     } else {
-      showLost(error instanceof Refused && error.status === 503 && error.message ? "store_down" : "lost");
+      showLost(error instanceof Refused && error.status === 503 && error.message ? "page.store_down" : "page.lost");
     }
   }
   timer = setTimeout(refresh, REFRESH_MS);
@@ -99,24 +99,24 @@ function showConnected() {
 
 /** Nothing may go on looking well: each "normal" becomes "unknown" in colour, shape and words. */
 function showLost(why) {
-  const since = updatedMs ? say("last_update", { time: siteTime(updatedMs).slice(0, 19) }) : "";
+  const since = updatedMs ? say("page.last_update", { time: siteTime(updatedMs).slice(0, 19) }) : "";
   banner.textContent = `${say(why)} ${since}`;
   banner.hidden = false;
   document.body.classList.add("lost");
   for (const claim of main.querySelectorAll(CLAIMS)) {
-    claim.textContent = claim.matches("p") ? say("stale") : say("level_unknown");
+    claim.textContent = claim.matches("p") ? say("building.stale") : say("level.unknown");
   }
   for (const icon of main.querySelectorAll('[href="#i-normal"]')) icon.setAttribute("href", "#i-unknown");
   for (const element of main.querySelectorAll(".normal")) {
     element.classList.replace("normal", "unknown");
-    if (element.ariaLabel) element.ariaLabel = say("level_unknown");
+    if (element.ariaLabel) element.ariaLabel = say("level.unknown");
   }
   view.drawn?.clear();
 }
 
 /** A request that hangs, or a phone that slept, must not leave the old state looking current. */
 function checkAge() {
-  if (banner.hidden && updatedMs && Date.now() - updatedMs > OUT_OF_DATE_MS) showLost("lost");
+  if (banner.hidden && updatedMs && Date.now() - updatedMs > OUT_OF_DATE_MS) showLost("page.lost");
 }
 
 function choose(parameters) {

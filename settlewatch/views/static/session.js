@@ -22,6 +22,7 @@ document.getElementById("sign-out")?.addEventListener("click", async () => {
 });
 
 document.getElementById("language").addEventListener("click", ({ target }) => {
+  if (!target.value) return;
   document.cookie = `settlewatch_lang=${target.value}; max-age=31536000; samesite=lax`;
   history.replaceState(null, "", location.pathname + location.hash);
   location.reload();

@@ -123,7 +123,7 @@ def act_on_alarm(call: Call, arguments: AlarmAction) -> Entry:
     if arguments.events_seen is not None:
         for alarm in current.open_alarms(call.store, arguments.structure, call.now_ms):
             if alarm.id == arguments.alarm and len(alarm.events) > arguments.events_seen:
-                raise InputError(call.wording("worsened_meanwhile"))
+                raise InputError(call.wording("alarm.worsened_meanwhile"))
     return call.act(
         call.site,
         call.store,

@@ -24,6 +24,7 @@ from settlewatch.domain.assessment import Language
 from settlewatch.domain.errors import InputError, SettlewatchError
 from settlewatch.domain.health import Health
 from settlewatch.domain.times import now_ms
+from settlewatch.i18n import LANGUAGES
 from settlewatch.store.base import Store
 from settlewatch.views.web import api, pages
 from settlewatch.views.web.access import SESSION_S, Access
@@ -137,7 +138,7 @@ class _Router:
 
     def _language(self, request: Request) -> Language:
         asked = request.query_params.get("lang") or request.cookies.get("settlewatch_lang")
-        return "en" if asked == "en" else "zh" if asked == "zh" else self._site.site.language
+        return asked if asked in LANGUAGES else self._site.site.language
 
 
 async def _arguments[T](request: Request, kind: type[T]) -> T:

@@ -9,9 +9,9 @@ from msgspec import Struct
 from settlewatch.config.site import Site
 from settlewatch.config.structure import Structure
 from settlewatch.config.web import User
-from settlewatch.domain.assessment import Language
 from settlewatch.domain.health import Health
 from settlewatch.domain.journal import Entry
+from settlewatch.i18n import KnownLanguage
 from settlewatch.store.base import Store
 from settlewatch.views.wording import Wording
 
@@ -20,7 +20,7 @@ type Act = Callable[..., Entry]
 
 
 class Query(Struct, kw_only=True, forbid_unknown_fields=True):
-    lang: Language | None = None
+    lang: KnownLanguage | None = None
 
 
 class Anything(Struct):

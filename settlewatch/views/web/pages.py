@@ -6,15 +6,20 @@ from msgspec import Meta
 from starlette.responses import HTMLResponse
 
 from settlewatch.domain.times import DAY_MS, MINUTE_MS, day_bounds_ms
+from settlewatch.i18n.catalogue import catalogue
 from settlewatch.views import current, drawings, history
 from settlewatch.views.urgency import Level
 from settlewatch.views.web.operations import Anything, Call, Operation, Query
-from settlewatch.views.wording import render, words
+from settlewatch.views.wording import render
 
 EARLIER_PROFILE_DAYS = 30
 EVENTS_SHOWN = 30
 EVENTS_WITHIN_MS = 366 * DAY_MS
 REPORT_OVERDUE_MS = 5 * MINUTE_MS
+# How the keys that the page's scripts use begin.
+SCRIPT_TABLES = (
+    "action", "alarm", "building", "forecast", "grade", "level", "limit", "log", "page", "plot"
+)  # fmt: skip
 
 
 class ListChoice(Query, kw_only=True):
@@ -30,9 +35,11 @@ class AlarmChoice(Query, kw_only=True):
 def shell(call: Call, arguments: Anything) -> HTMLResponse:
     if not call.may_view:
         return HTMLResponse(render("sign_in.html", call.wording))
+    words = catalogue(call.wording.language).items()
     settings = {
         "zone": call.site.site.timezone,
-        "words": words(call.wording.language),
+        "language": call.wording.language,
+        "words": {key: wording for key, wording in words if key.startswith(SCRIPT_TABLES)},
         "only": call.site.structures[0].id if len(call.site.structures) == 1 else None,
     }
     return _view("shell.html", call, settings=settings)
