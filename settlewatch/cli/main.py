@@ -8,7 +8,7 @@ lazy from importlib.metadata import version
 
 from settlewatch.domain.errors import InputError, SettlewatchError
 
-# Each command is the Typer `app` of the module of its name.
+# Each command is the `app` of the module of its name.
 COMMANDS = {
     "Start": {
         "demo": "Watch a simulated building, live, with no services needed.",

@@ -1,20 +1,20 @@
-"""`settlewatch run`."""
+"""`settlewatch run`.
+
+This command alone is written with Click. Typer loads pydantic, which would add 14 MB to a gateway
+that must stay within 32.
+"""
 
 import logging
 import signal
 import threading
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
-from settlewatch.cli.common import new_app
 lazy from settlewatch.admin.drill import drill_site
 lazy from settlewatch.config.load import load_site
 lazy from settlewatch.domain.errors import InputError
 lazy from settlewatch.service.roles import open_service, parse_roles, unused_tables
-
-app = new_app()
 
 
 def stop_on_signals() -> threading.Event:
@@ -33,21 +33,25 @@ def start_logging(level: int) -> None:
     logging.getLogger("settlewatch").setLevel(level)
 
 
-@app.command()
-def run(
-    paths: Annotated[list[Path], typer.Argument(metavar="SITE...", help="Site files or folders.")],
-    role: Annotated[
-        list[str] | None, typer.Option(help="Any of gateway,ingest,workers,web. Default: all.")
-    ] = None,
-    drill: Annotated[
-        str | None,
-        typer.Option(metavar="NAME", help="Run a drill copy of the site, fed by replay --speed."),
-    ] = None,
-) -> None:
+@click.command(
+    context_settings={"help_option_names": ["-h", "--help"]},
+    epilog="Each SITE is a site file, or its folder.",
+)
+@click.argument("paths", metavar="SITE...", nargs=-1, required=True, type=Path)
+@click.option(
+    "--role",
+    multiple=True,
+    metavar="ROLES",
+    help="Any of gateway,ingest,workers,web. Default: all.",
+)
+@click.option(
+    "--drill", metavar="NAME", help="Run a drill copy of the site, fed by replay --speed."
+)
+def app(paths: tuple[Path, ...], role: tuple[str, ...], drill: str | None) -> None:
     """Run the service until SIGTERM or Ctrl-C. Roles may be separate processes or machines."""
     stop = stop_on_signals()
     start_logging(logging.INFO)
-    roles = parse_roles(role or ())
+    roles = parse_roles(role)
     sites = [load_site(path, without=unused_tables(roles)) for path in paths]
     if min(len({site.id for site in sites}), len({site.data_dir for site in sites})) < len(sites):
         raise InputError("Two site files have the same id or data_dir. Give each its own.")

@@ -15,6 +15,12 @@ from tests.support.commands import wait_for
 from tests.support.rs485 import Line, site_text
 from tests.support.servers import free_port
 
+# Each would take a megabyte or more of the gateway's 32.
+HEAVY = {
+    *("numpy", "pandas", "torch", "influxdb_client", "apprise", "rich", "typer", "pydantic"),
+    *("pydantic_core", "tomlkit", "pymodbus", "paho.mqtt.client", "asyncio", "urllib.request"),
+}
+
 
 def committed(site):
     with closing(Outbox(site, Health("reader"))) as outbox:
@@ -42,7 +48,7 @@ def test_it_polls_32_slaves_with_no_broker_up_and_imports_nothing_heavy(tmp_path
     assert read == {f"P{address}" for address in range(1, 33)} - {"P7"}
     imported = {each.split("|")[-1].strip() for each in (tmp_path / "log").read_text().splitlines()}
     assert "serial" in imported
-    assert not imported & {"numpy", "pandas", "torch", "influxdb_client", "apprise", "rich"}
+    assert not imported & HEAVY
 
 
 def test_a_building_in_alarm_is_polled_faster(tmp_path):
