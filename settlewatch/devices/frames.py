@@ -4,8 +4,6 @@ import struct
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from pymodbus.framer.base import FramerRTU
-
 READS = (3, 4)
 EXCEPTION = 0x80
 _MBAP_BYTES = 6
@@ -42,8 +40,25 @@ class Reply(NamedTuple):
         return self.data[0] if self.shape[1] & EXCEPTION else None
 
 
+def _crc_of_byte(crc: int) -> int:
+    for _ in range(8):
+        crc = crc >> 1 ^ 0xA001 * (crc & 1)
+    return crc
+
+
+_CRC_TABLE = tuple(map(_crc_of_byte, range(256)))
+
+
+def crc16(data: bytes) -> int:
+    """Return the CRC-16/MODBUS of `data`: polynomial 0x8005, reflected, starting from 0xFFFF."""
+    crc = 0xFFFF
+    for byte in data:
+        crc = crc >> 8 ^ _CRC_TABLE[(crc ^ byte) & 0xFF]
+    return crc
+
+
 def rtu_frame(message: bytes) -> bytes:
-    return message + FramerRTU.compute_CRC(message).to_bytes(2, "big")
+    return message + crc16(message).to_bytes(2, "little")
 
 
 def tcp_frame(message: bytes, transaction: int) -> bytes:
@@ -51,7 +66,7 @@ def tcp_frame(message: bytes, transaction: int) -> bytes:
 
 
 def crc_holds(frame: bytes) -> bool:
-    return FramerRTU.check_CRC(frame[:-2], int.from_bytes(frame[-2:], "big"))
+    return crc16(frame[:-2]) == int.from_bytes(frame[-2:], "little")
 
 
 def message_bytes(shape: Shape) -> int:

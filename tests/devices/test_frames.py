@@ -6,7 +6,7 @@ import struct
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from settlewatch.devices.frames import Parser, Request
+from settlewatch.devices.frames import Parser, Request, crc16
 from settlewatch.devices.ledger import Ledger
 from tests.support.rs485 import with_crc
 
@@ -14,6 +14,10 @@ requests = st.builds(
     Request, st.integers(1, 247), st.sampled_from([3, 4]), st.integers(0, 0xFFFF), st.integers(1, 8)
 )
 cuts = st.lists(st.integers(1, 9), max_size=30)
+
+
+def test_the_crc_has_the_catalogued_check_value():
+    assert crc16(b"123456789") == 0x4B37
 
 
 def frame_of(request):

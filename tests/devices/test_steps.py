@@ -6,12 +6,12 @@ from settlewatch.config.bus import Bus
 from settlewatch.config.structure import Point
 from settlewatch.devices.poller import next_slot_s
 from settlewatch.devices.steps import StepWatch
-from settlewatch.domain.sweeps import CHANNELS
+from settlewatch.instruments import INSTRUMENTS
 
 
 def rereads(levels, *, restarted=False, kind="level", unit="mm"):
     """After each reading, whether another is wanted at once."""
-    point, channel = Point(id="A3", kind=kind, unit=unit), CHANNELS[kind][0]
+    point, channel = Point(id="A3", kind=kind, unit=unit), INSTRUMENTS[kind].channel_names[0]
     watch, wanted = StepWatch(Bus(id="b", port="p"), [point], restarted=restarted), ""
     for level in levels:
         watch.see({"A3": {channel: level, "temperature_c": 5.0 * len(wanted)}})
