@@ -1,7 +1,7 @@
 """Faults that a part raises and clears, each logged once."""
 
 import logging
-import shutil
+import os
 import time
 from pathlib import Path
 
@@ -41,9 +41,10 @@ class Fault:
 
 def check_disk(folder: Path, fault: Fault) -> None:
     try:
-        free_bytes = shutil.disk_usage(folder).free
+        disk = os.statvfs(folder)  # shutil would load every compression library on a gateway
     except OSError:
         return
+    free_bytes = disk.f_bavail * disk.f_frsize
     if free_bytes < LOW_DISK_BYTES:
         fault.fail(f"Only {free_bytes / 1e6:.0f} MB is free on the disk of {folder}. Free space.")
     else:

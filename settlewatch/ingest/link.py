@@ -1,34 +1,27 @@
 """A connection to the broker that keeps itself up, on a thread of its own."""
 
 import logging
-import secrets
+import os
 import socket
 import ssl
 import threading
 import time
 from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager, closing, nullcontext
+from contextlib import AbstractContextManager, closing
 from pathlib import Path
-from typing import Any, Self, cast
-
-from paho.mqtt.client import MQTTMessageInfo
-from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode, MQTTProtocolVersion
-from paho.mqtt.packettypes import PacketTypes
-from paho.mqtt.properties import Properties
-from paho.mqtt.reasoncodes import ReasonCode
+from typing import Self
 
 from settlewatch.config.links import Mqtt
+from settlewatch.ingest.client import Client, ConnectionLost, Receiver
 from settlewatch.ingest.faults import Fault
 from settlewatch.ingest.helper_thread import HelperThread
-from settlewatch.ingest.packets import MAX_PACKET_BYTES, BulkClient, Receiver
-from settlewatch.ingest.pump import pumped
+from settlewatch.ingest.packets import MAX_PACKET_BYTES, MAX_TOPIC_BYTES, Connect, Refused
 from settlewatch.store.tls import tls_context
+lazy from settlewatch.ingest.pump import pumped
 
 _RETRY_S = (0.25, 5.0)
 _CONNECT_S = 10
 _SESSION_S = 7 * 86_400
-_MAX_UNACKNOWLEDGED = 20_000
-_REFUSED_LOGIN = (0x86, 0x87)
 
 log = logging.getLogger(__name__)
 
@@ -53,19 +46,24 @@ class Link:
         """
         self._pump_dir = pump_dir
         self._settings, self._subscriptions = settings, subscriptions or {}
-        self._receive, self._session, self._on_change = receive, session, on_change
-        self._id = f"settlewatch-{name}-{session or secrets.token_hex(6)}"
+        self._receive, self._on_change = receive, on_change
+        self._connect = Connect(
+            client_id=f"settlewatch-{name}-{session or os.urandom(6).hex()}",
+            keepalive_s=round(settings.keepalive.seconds),
+            session_s=_SESSION_S if session else 0,
+            login=settings.login,
+        )
         self._tls = tls_context(settings) if settings.tls else None
         self._address = (
             settings.parts.hostname or "",
             settings.parts.port or (8883 if self._tls else 1883),
         )
-        self._client: BulkClient | None = None
+        self._client: Client | None = None
         self._delay_s = _RETRY_S[0]
         self.thread = HelperThread(f"{name}-mqtt", self._connect_once)
         self.up = threading.Event()  # connected and subscribed
         self.connections = 0
-        self._attempted = self._explained = False
+        self._attempted = False
         self.max_packet_bytes = MAX_PACKET_BYTES
         self.problem = f"The broker at {settings.address} has not answered yet."
         self.refused = False  # the problem is one of set-up, and will not pass by itself
@@ -79,14 +77,14 @@ class Link:
         self.thread.__exit__()
 
     def publish(
-        self, topic: str, payload: bytes, *, qos: int = 1, retain: bool = False
-    ) -> MQTTMessageInfo | None:
-        """None if it was not sent. Even if it was, nobody need have received it."""
+        self, topic: str, payload: bytes, *, retain: bool = False
+    ) -> threading.Event | None:
+        """Return an event that the broker's answer sets, or None if the message was not sent."""
         client = self._client
-        if not client or not self.up.is_set() or len(payload) > self.room_bytes(topic):
+        fits = len(payload) <= self.room_bytes(topic) and len(topic.encode()) <= MAX_TOPIC_BYTES
+        if not client or not self.up.is_set() or not fits:
             return None
-        sent = client.publish(topic, payload, qos, retain)
-        return sent if sent.rc == MQTTErrorCode.MQTT_ERR_SUCCESS else None
+        return client.publish(topic, payload, retain)
 
     def room_bytes(self, topic: str) -> int:
         """The broker answers a longer payload by closing the connection."""
@@ -110,8 +108,12 @@ class Link:
     def _connect_once(self, stop: threading.Event) -> None:
         started_s = time.monotonic()
         try:
-            with self._pump() as connection:
+            with self._open() as connection:
                 self._serve(connection, stop)
+        except ConnectionLost:
+            self._fail("it closed or went silent", "the link, and the url")
+        except Refused as error:
+            self._fail(str(error), error.settings, refused=error.permanent)
         except ssl.SSLError as error:
             cause = getattr(error, "verify_message", None) or error.strerror
             self._fail(f"TLS failed ({cause})", "the certificates and host name", refused=True)
@@ -131,86 +133,32 @@ class Link:
             f"No connection to the broker at {self._settings.address}: {cause}. "
             f"Check {what} under [mqtt]."
         )
-        self.refused, self._explained = refused, True
+        self.refused = refused
 
-    def _pump(self) -> AbstractContextManager[socket.socket | None]:
-        if not self._pump_dir:
-            return nullcontext()
+    def _open(self) -> AbstractContextManager[socket.socket]:
+        host, settings = self._address[0], self._settings
         broker = socket.create_connection(self._address, _CONNECT_S)
         broker.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        files = self._settings.ca_file, self._settings.cert_file, self._settings.key_file
-        return pumped(
-            broker, (self._address[0], *files) if self._tls else None, str(self._pump_dir)
-        )
+        if self._pump_dir:
+            files = settings.ca_file, settings.cert_file, settings.key_file
+            return pumped(broker, (host, *files) if self._tls else None, str(self._pump_dir))
+        return self._tls.wrap_socket(broker, server_hostname=host) if self._tls else broker
 
-    def _serve(self, connection: socket.socket | None, stop: threading.Event) -> None:
-        self._client = client = self._new_client(connection)
-        properties = Properties(PacketTypes.CONNECT)
-        properties.ReceiveMaximum = 65_535  # Mosquitto would else allow 20, and queue only 1,000
-        properties.SessionExpiryInterval = _SESSION_S if self._session else 0
-        client.connect(
-            *self._address,
-            keepalive=round(self._settings.keepalive.seconds),
-            clean_start=not self._session,
-            properties=properties,
-        )
-        with closing(cast(socket.socket, client.socket())):
-            self._explained = False
+    def _serve(self, connection: socket.socket, stop: threading.Event) -> None:
+        client = Client(connection, self._connect, self._subscriptions, self._receive, self._denied)
+        with closing(client):
             while not stop.is_set():
-                if client.loop(0.25):
-                    if not self._explained:
-                        self._fail("it closed or went silent", "the link, and the url")
-                    return
+                client.exchange(0.25)
+                if client.ready and not self.up.is_set():
+                    self._ready(client)
                 self.thread.beat()
             client.disconnect()
-            client.loop_write()
 
-    def _new_client(self, connection: socket.socket | None) -> BulkClient:
-        client = BulkClient(
-            self._receive,
-            connection,
-            callback_api_version=CallbackAPIVersion.VERSION2,
-            client_id=self._id,
-            protocol=MQTTProtocolVersion.MQTTv5,
-            reconnect_on_failure=False,
-        )
-        if self._settings.login[0]:
-            client.username_pw_set(*self._settings.login)
-        if self._tls and not connection:
-            client.tls_set_context(self._tls)
-        client.max_queued_messages_set(_MAX_UNACKNOWLEDGED)
-        client.on_connect = self._connected
-        client.on_subscribe = self._subscribed
-        client.on_publish = self._published
-        # With this set, paho leaves all writing to the loop's thread.
-        client.on_socket_register_write = lambda *_: None
-        return client
-
-    def _connected(self, client: Any, _: Any, __: Any, reason: ReasonCode, properties: Any) -> None:
-        if reason.is_failure:
-            refused = reason.value in _REFUSED_LOGIN
-            self._fail(str(reason).lower(), "username and password", refused=refused)
-            return
-        self.max_packet_bytes = getattr(properties, "MaximumPacketSize", MAX_PACKET_BYTES)
-        if self._subscriptions:
-            client.subscribe(list(self._subscriptions.items()))
-        else:
-            self._ready()
-
-    def _subscribed(
-        self, client: Any, _: Any, __: int, reasons: list[ReasonCode], ___: Any
-    ) -> None:
-        if failures := [str(reason).lower() for reason in reasons if reason.is_failure]:
-            self._fail(f"it refused a subscription ({failures[0]})", "the account", refused=True)
-            client.disconnect()
-        else:
-            self._ready()
-
-    def _ready(self) -> None:
+    def _ready(self, client: Client) -> None:
+        self._client, self.max_packet_bytes = client, client.limits.max_packet_bytes
         self.connections += 1
         self.up.set()
         self._on_change()
 
-    def _published(self, _: Any, __: Any, ___: int, reason: ReasonCode, ____: Any) -> None:
-        if reason.is_failure:
-            self.denied_s = time.monotonic()
+    def _denied(self) -> None:
+        self.denied_s = time.monotonic()

@@ -1,42 +1,128 @@
-"""Read MQTT 5 messages in bulk.
+"""Encode and decode the MQTT 5 packets that the data path uses. No I/O.
 
-paho makes three system calls for each message, and a dozen objects. So the socket is read in
-large pieces here, and paho gets every packet but PUBLISH.
+The layouts are those of chapter 3 of the OASIS standard, MQTT Version 5.0.
 """
 
-import socket
-from collections.abc import Callable
-from typing import Any, cast
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from paho.mqtt.client import PUBACK, PUBLISH, Client
-from paho.mqtt.enums import MQTTErrorCode
+from paho.mqtt.packettypes import PacketTypes
+from paho.mqtt.properties import Properties
+from paho.mqtt.reasoncodes import ReasonCode
+
+CONNACK, PUBLISH, PUBACK, SUBACK, PINGRESP = 2, 3, 4, 9, 13
+PINGREQ, DISCONNECT = b"\xc0\x00", b"\xe0\x00"
 
 MAX_PACKET_BYTES = 33_000_000  # of a longer one only the start is kept
+MAX_TOPIC_BYTES = 0xFFFF
 CUT_SHORT = b"\n[cut short]"
 _KEPT_BYTES = 1 << 18
-_READ_BYTES = 1 << 20
+_MAX_IN_FLIGHT = 20  # our choice, and Mosquitto's default
+_FAILURE = 0x80  # the lowest reason code that is one
+_UNSUPPORTED_VERSION = 0x84
+_REFUSED_LOGIN = (0x86, 0x87)
 
 type Message = tuple[bytes, bytes]  # topic, payload
+type Acknowledge = Callable[[], object]  # tells the broker that some messages are safe
+type Packet = tuple[int, bytes]  # its type, and what follows the fixed header
+
+
+class Refused(Exception):
+    """The broker refused the connection or a subscription."""
+
+    def __init__(self, reason: str, *, settings: str, permanent: bool) -> None:
+        """`settings` names what to check. A `permanent` refusal does not pass by itself."""
+        super().__init__(reason)
+        self.settings, self.permanent = settings, permanent
+
+
+@dataclass(frozen=True)
+class Connect:
+    client_id: str
+    keepalive_s: int
+    session_s: int  # how long the broker queues for this client while it is away; 0 for not at all
+    login: tuple[str, str] = field(repr=False)  # name and password; no name for none
+
+    def encode(self) -> bytes:
+        properties = Properties(PacketTypes.CONNECT)
+        properties.ReceiveMaximum = 65_535  # Mosquitto would else allow 20, and queue only 1,000
+        properties.SessionExpiryInterval = self.session_s
+        login = self.login if self.login[0] else ()
+        has_login, clean_start = 0xC0 * bool(login), 0x02 * (not self.session_s)
+        return _packet(
+            0x10,
+            _string("MQTT"),
+            bytes([5, has_login | clean_start]),
+            self.keepalive_s.to_bytes(2),
+            properties.pack(),
+            *map(_string, (self.client_id, *login)),
+        )
+
+
+class BrokerLimits(NamedTuple):
+    keepalive_s: int
+    max_packet_bytes: int = MAX_PACKET_BYTES
+    max_in_flight: int = _MAX_IN_FLIGHT  # messages to the broker that it has yet to acknowledge
+
+
+def decode_connack(body: bytes, keepalive_s: int) -> BrokerLimits:
+    """Return the limits of a connection that asked for `keepalive_s`, or raise Refused."""
+    code = _UNSUPPORTED_VERSION if body[1] == 1 else body[1]  # 1 is MQTT 3.1.1's code for it
+    if code >= _FAILURE:
+        reason = _reason(CONNACK, code)
+        raise Refused(reason, settings="username and password", permanent=code in _REFUSED_LOGIN)
+    properties = Properties(PacketTypes.CONNACK)
+    properties.unpack(body[2:])
+    return BrokerLimits(
+        min(keepalive_s, getattr(properties, "ServerKeepAlive", 0) or keepalive_s),
+        getattr(properties, "MaximumPacketSize", MAX_PACKET_BYTES),
+        min(_MAX_IN_FLIGHT, getattr(properties, "ReceiveMaximum", _MAX_IN_FLIGHT)),
+    )
+
+
+def encode_subscribe(packet_id: int, qos_by_topic: Mapping[str, int]) -> bytes:
+    filters = (_string(topic) + bytes([qos]) for topic, qos in qos_by_topic.items())
+    return _packet(0x82, packet_id.to_bytes(2), b"\0", *filters)
+
+
+def check_suback(body: bytes) -> None:
+    """Raise Refused unless every subscription was granted."""
+    properties, at = _number(body, 2)
+    for code in body[at + properties :]:
+        if code >= _FAILURE:
+            reason = f"it refused a subscription ({_reason(SUBACK, code)})"
+            raise Refused(reason, settings="the account", permanent=True)
+
+
+def encode_publish(packet_id: int, topic: str, payload: bytes, retain: bool) -> bytes:
+    """Return a PUBLISH at QoS 1, with no properties."""
+    return _packet(0x32 | retain, _string(topic), packet_id.to_bytes(2), b"\0", payload)
+
+
+def decode_puback(body: bytes) -> tuple[int, bool]:
+    """Return the packet identifier, and whether the broker accepted the message."""
+    return int.from_bytes(body[:2]), len(body) < 3 or body[2] < _FAILURE
 
 
 class Splitter:
     """Cuts a stream into messages, their acknowledgements, and other packets."""
 
     def __init__(self) -> None:
-        self.others = bytearray()
         self._pieces: list[bytes] = []
         self._missing = 0  # bytes until the packet in `_pieces` can be cut out
         self._surplus = 0  # bytes of an overlong packet that are still to be skipped
 
-    def feed(self, data: bytes) -> tuple[list[Message], bytes]:
+    def feed(self, data: bytes) -> tuple[list[Message], bytes, list[Packet]]:
+        """Return the messages that are now whole, their PUBACKs, and the other packets."""
         if self._surplus:
             self._surplus, data = max(0, self._surplus - len(data)), data[self._surplus :]
         self._pieces.append(data)
         self._missing -= len(data)
         if self._missing > 0:
-            return [], b""
+            return [], b"", []
         data = b"".join(self._pieces)
-        messages, acks, start, size = [], [], 0, len(data)
+        messages, acks, others, start, size = [], [], [], 0, len(data)
         while start < size:
             length, body = _number(data, start + 1)
             end = body + length
@@ -44,7 +130,7 @@ class Splitter:
             if needed > size:
                 self._missing = needed - size
                 break
-            if data[start] & 0xF0 == PUBLISH:
+            if data[start] >> 4 == PUBLISH:
                 at = body + 2 + (data[body] << 8 | data[body + 1])
                 topic = data[body + 2 : at]
                 if data[start] & 0x06:
@@ -53,13 +139,12 @@ class Splitter:
                 properties, at = _number(data, at)
                 payload = data[at + properties : needed]
                 messages.append((topic, payload if needed == end else payload + CUT_SHORT))
-                if end > size:
-                    self._surplus = end - size
             else:
-                self.others += data[start:end]
+                others.append((data[start] >> 4, data[body:needed]))
             start = end
+        self._surplus += max(0, start - size)
         self._pieces = [data[start:]]
-        return messages, b"".join(acks)
+        return messages, b"".join(acks), others
 
 
 def _number(data: bytes, at: int) -> tuple[int, int]:
@@ -75,50 +160,18 @@ def _number(data: bytes, at: int) -> tuple[int, int]:
     return 0, at + 1
 
 
-type Acknowledge = Callable[[], object]
-type Receiver = Callable[[list[Message], Acknowledge], None]
+def _packet(first_byte: int, *parts: bytes) -> bytes:
+    header, length = bytearray([first_byte]), sum(map(len, parts))
+    while length > 0x7F:
+        header.append(length & 0x7F | 0x80)
+        length >>= 7
+    return b"".join((header, bytes([length]), *parts))
 
 
-class BulkClient(Client):
-    """For one connection, at QoS 0 or 1. The receiver acknowledges each batch when it is safe."""
+def _string(text: str) -> bytes:
+    data = text.encode()
+    return len(data).to_bytes(2) + data
 
-    def __init__(self, receive: Receiver, connection: socket.socket | None, **options: Any) -> None:
-        """With no `connection`, paho makes one."""
-        super().__init__(**options)
-        self._receive, self._connection = receive, connection
-        self._splitter = Splitter()
-        self._ended = False
 
-    def _create_socket(self) -> Any:
-        if self._connection:
-            return self._connection
-        connection = cast(socket.socket, super()._create_socket())
-        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        return connection
-
-    def loop_read(self, max_packets: int = 1) -> MQTTErrorCode:
-        messages, acks = self._splitter.feed(self._read())
-        if messages:
-            self._receive(messages, lambda: acks and self._packet_queue(PUBACK, acks, 0, 1))
-        result = MQTTErrorCode.MQTT_ERR_SUCCESS
-        while (self._splitter.others or self._ended) and not result:
-            result = super().loop_read()
-        return result
-
-    def _read(self) -> bytes:
-        try:
-            data = super()._sock_recv(_READ_BYTES)
-        except BlockingIOError:
-            return b""
-        self._ended = not data
-        if data:
-            self._ping_t = 0  # the link is alive, and the ping's answer may be behind a backlog
-        return data
-
-    def _sock_recv(self, bufsize: int) -> bytes:
-        others = self._splitter.others
-        if not others and not self._ended:
-            raise BlockingIOError
-        data = bytes(others[:bufsize])
-        del others[:bufsize]
-        return data
+def _reason(packet_type: int, code: int) -> str:
+    return str(ReasonCode(packet_type, identifier=code)).lower()

@@ -1,10 +1,8 @@
 """Publish below `settlewatch/<site>/`, for the server's roles."""
 
+import threading
 import time
-from contextlib import suppress
 from typing import Self
-
-from paho.mqtt.client import MQTTMessageInfo
 
 from settlewatch.config.site import Site
 from settlewatch.ingest.link import Link
@@ -19,7 +17,7 @@ class Publisher:
         self._site = site.id
         self._link = Link(site.mqtt, name, on_change=self._restore)
         self._retained: dict[str, bytes] = {}
-        self._last: MQTTMessageInfo | None = None
+        self._last: threading.Event | None = None
 
     def __enter__(self) -> Self:
         self._link.__enter__()
@@ -27,8 +25,7 @@ class Publisher:
 
     def __exit__(self, *_: object) -> None:
         if self._last and self._link.up.is_set():
-            with suppress(RuntimeError):
-                self._last.wait_for_publish(1)
+            self._last.wait(1)
         self._link.__exit__()
 
     @property

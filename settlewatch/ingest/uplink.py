@@ -1,17 +1,16 @@
 """Send the outbox to the broker until receipts come, with the gateway's health."""
 
 import logging
-import secrets
+import os
 import threading
 import time
 from collections import deque
-from contextlib import suppress
 from dataclasses import dataclass
 
 import msgspec
-from paho.mqtt.client import MQTTMessageInfo
 
 from settlewatch.config.site import Site
+from settlewatch.domain.files import write_atomically
 from settlewatch.domain.health import Health
 from settlewatch.ingest.faults import Fault
 from settlewatch.ingest.link import Link
@@ -32,7 +31,7 @@ class Batch:
     seqs: list[int]
     payload: bytes
     fresh: bool
-    sent: MQTTMessageInfo | None = None
+    sent: threading.Event | None = None  # set once the broker has acknowledged it
     wait_s: float = RESEND_S[0]
     due_s: float = 0
 
@@ -105,9 +104,7 @@ class Uplink:
                 batch.wait_s = RESEND_S[0]
 
     def _save_urgent(self, structures: list[str]) -> None:
-        draft = self._site.data_dir / "urgent.json.new"
-        draft.write_bytes(msgspec.json.encode(structures))
-        draft.replace(draft.with_name("urgent.json"))
+        write_atomically(self._site.data_dir / "urgent.json", msgspec.json.encode(structures))
 
     def _fill_window(self, link: Link) -> None:
         room_bytes = min(BATCH_BYTES, link.room_bytes(self._sweeps_topic) - 50)
@@ -117,7 +114,7 @@ class Uplink:
             after = self._newest_seq if is_fresh else None
             sweeps = self._outbox.take(room_bytes, busy, newer_than=after)
             if sweeps:
-                payload = join_message(sweeps.values(), id := secrets.token_hex(10))
+                payload = join_message(sweeps.values(), id := os.urandom(10).hex())
                 self._batches[id] = Batch(list(sweeps), payload, is_fresh)
                 self._newest_seq = max(self._newest_seq, *sweeps)
                 busy.update(sweeps)
@@ -127,7 +124,7 @@ class Uplink:
     def _send_due(self, link: Link) -> None:
         now_s = time.monotonic()
         for batch in self._batches.values():
-            if _under_way(batch.sent):
+            if batch.sent and not batch.sent.is_set():
                 batch.due_s = now_s + batch.wait_s  # a copy would only clog a slow link
             elif now_s >= batch.due_s:
                 if batch.sent:
@@ -146,10 +143,3 @@ class Uplink:
         if causes != reported or time.monotonic() >= due_s:
             link.publish(topic(self._site.id, "health", self._sender), msgspec.json.encode(report))
             self._reported = (time.monotonic() + HEALTH_S, causes)
-
-
-def _under_way(sent: MQTTMessageInfo | None) -> bool:
-    """Whether the broker has yet to acknowledge it."""
-    with suppress(RuntimeError):
-        return sent is not None and not sent.is_published()
-    return False

@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 
 from settlewatch.domain.errors import InputError
+from settlewatch.domain.files import write_atomically
 
 FORMAT = 1
 MAX_BYTES = 500_000_000
@@ -34,9 +35,7 @@ def check_writable(path: Path | None) -> None:
 def write_whole(path: Path, content: bytes) -> None:
     """Readers see the old file or the new one, never a part."""
     check_writable(path)
-    partial = path.with_name(path.name + ".partial")
-    partial.write_bytes(content)
-    partial.replace(path)
+    write_atomically(path, content)
 
 
 def save(path: Path, kind: str, model: object) -> None:

@@ -1,7 +1,6 @@
 """The gateway role: pollers, dating, the outbox and the uplink. It imports nothing heavy."""
 
 import logging
-import os
 import queue
 import threading
 from collections import defaultdict
@@ -17,6 +16,7 @@ from settlewatch.devices.connect import Listeners, link_for
 from settlewatch.devices.poller import Poller, round_of
 from settlewatch.devices.sweeper import Points
 from settlewatch.domain.errors import InputError
+from settlewatch.domain.files import write_atomically
 from settlewatch.domain.health import Health
 from settlewatch.domain.sweeps import Sweep
 from settlewatch.ingest.outbox import Outbox
@@ -146,11 +146,9 @@ class Recorder:
             self._health.recover("clock")
         if self._clock.memory != self._memory:
             self._memory = self._clock.memory
-            draft = self._memory_path.with_suffix(".new")
             with suppress(OSError):  # the outbox reports a full disk
-                draft.parent.mkdir(parents=True, exist_ok=True)
-                draft.write_bytes(msgspec.json.encode(self._memory))
-                os.replace(draft, self._memory_path)
+                self._memory_path.parent.mkdir(parents=True, exist_ok=True)
+                write_atomically(self._memory_path, msgspec.json.encode(self._memory))
 
     def _recall(self) -> clock.Memory:
         try:

@@ -123,37 +123,5 @@ def test_no_damage_raises_or_lets_a_stranger_through(at, length, junk):
     assert all(part.reason.encode() for part in rejections)
 
 
-def packet(payload, qos, properties=b""):
-    """An MQTT 5 PUBLISH on the topic "t", with the packet identifier 7."""
-    body = b"\x00\x01t" + b"\x00\x07" * qos + bytes([len(properties)]) + properties + payload
-    digits = [len(body) >> shift & 127 for shift in range(0, len(body).bit_length(), 7)]
-    return bytes([0x30 | qos << 1, *(d | 128 for d in digits[:-1]), digits[-1]]) + body
-
-
-def split(stream, size):
-    splitter = packets.Splitter()
-    parts = [splitter.feed(stream[i : i + size]) for i in range(0, len(stream), size)]
-    messages = [payload for some, _ in parts for _, payload in some]
-    return messages, b"".join(acks for _, acks in parts), splitter.others
-
-
-@given(
-    st.lists(st.tuples(st.sampled_from([0, 1, 122, 123, 124, 200, 16_400]), st.integers(0, 1))),
-    st.integers(1, 300),
-)
-def test_packets_are_found_wherever_the_stream_is_cut(shapes, size):
-    pong = b"\xd0\x00"
-    stream = b"".join(packet(b"x" * n, qos, b"\x01\x01" * (n % 2)) + pong for n, qos in shapes)
-    assert split(stream, size) == (
-        [b"x" * n for n, _ in shapes],
-        b"\x40\x02\x00\x07" * sum(qos for _, qos in shapes),
-        pong * len(shapes),
-    )
-
-
-@pytest.mark.parametrize("size", [1000, 300_000, 10_000_000])
-def test_of_a_huge_message_only_the_start_is_kept(size, monkeypatch):
-    monkeypatch.setattr(packets, "MAX_PACKET_BYTES", 500_000)
-    (huge, after), acks, _ = split(packet(b"x" * 900_000, 1) + packet(b"next", 1), size)
-    assert len(huge) < 300_000 and after == b"next" and len(acks) == 8
-    assert sift(huge)[2][0].kind == "oversized"
+def test_a_message_that_was_cut_short_is_oversized():
+    assert sift(GOOD.encode() + packets.CUT_SHORT)[2][0].kind == "oversized"
