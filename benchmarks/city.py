@@ -24,7 +24,7 @@ from settlewatch.simulation.building import paper_structure
 from settlewatch.simulation.scenarios import SCENARIOS
 from settlewatch.simulation.world import World
 from settlewatch.store.open import open_store
-from settlewatch.workers.state_file import Ledger
+from settlewatch.workers.state.file import StateFile
 from tests.support.commands import COMMAND
 from tests.support.servers import InfluxDb
 from tests.workers.bench import building_toml, influx_toml, write_site
@@ -61,8 +61,8 @@ class City:
         """The time at which `done` holds for every building's committed progress."""
         while True:
             self.peak_mb = max(self.peak_mb, family_mb(pid))
-            with closing(Ledger(self.site, read_only=True)) as ledger:
-                progress = [saved[2] for saved in ledger.buildings().values()]
+            with closing(StateFile(self.site, read_only=True)) as state:
+                progress = [saved[2] for saved in state.buildings().values()]
             if len(progress) == len(self.names) and all(map(done, progress)):
                 return time.perf_counter()
             time.sleep(0.2 + len(self.names) / 1000)
@@ -78,7 +78,7 @@ def measure(folder, tables, size, days):
     site = load_site(path)
     with closing(open_store(site)) as store:
         city = City(site, store, days)
-        Ledger(site).close()
+        StateFile(site).close()
         started_s = time.perf_counter()
         command = [*COMMAND, "run", path, "--role", "workers"]
         with subprocess.Popen(command, stderr=subprocess.DEVNULL) as service:

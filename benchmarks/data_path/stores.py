@@ -75,9 +75,9 @@ def jobs(store, record):
         lambda: [store.write(sweeps[i : i + 200]) for i in range(0, len(sweeps), 200)],
     )
     yield "read a year", lambda: store.read("house")
-    cursor = store.news(None).cursor
+    cursor = store.arrivals(None).cursor
     yield "write 1,000 sweeps", lambda: store.write([Sweep(b, START_MS, points) for b in buildings])
-    yield "news of them", lambda: store.news(cursor)
+    yield "news of them", lambda: store.arrivals(cursor)
     yield "read each", lambda: [store.read(building, START_MS) for building in buildings]
     yield "write 7,000 results", lambda: store.write_rows(results)
     yield "write 1,000 summaries", lambda: store.put_documents("summary", summaries)

@@ -30,7 +30,7 @@ from settlewatch.store.base import Store
 lazy from settlewatch.alerts.channels import Channel
 lazy from settlewatch.alerts.messages import Writer
 lazy from settlewatch.alerts.routes import routes_of
-lazy from settlewatch.engine.documents import event_document
+lazy from settlewatch.engine.json_output import event_document
 lazy from settlewatch.store.results.alarms import read_alarm_events
 lazy from settlewatch.workers.actions import act_on_alarm
 lazy from settlewatch.workers.status import current

@@ -9,7 +9,7 @@ from settlewatch.domain.times import Duration
 lazy from settlewatch.admin.doctor.checkup import examine
 lazy from settlewatch.admin.doctor.processes import check_alive
 lazy from settlewatch.config.load import load_site
-lazy from settlewatch.service.roles import parse_roles, unused_tables
+lazy from settlewatch.config.roles import parse_roles, unused_tables
 
 app = new_app()
 

@@ -11,7 +11,7 @@ from settlewatch.domain.errors import InputError
 lazy from settlewatch.admin import provision
 lazy from settlewatch.admin.starter import write_site
 lazy from settlewatch.config.load import load_site
-lazy from settlewatch.service.roles import unused_tables
+lazy from settlewatch.config.roles import unused_tables
 
 app = new_app()
 

@@ -10,7 +10,7 @@ from settlewatch.cli.printing import print_events, print_status, when
 from settlewatch.config.site import Site
 from settlewatch.domain.errors import InputError
 from settlewatch.engine.comparison import compare
-from settlewatch.engine.documents import Document, event_document, plain, structure_document
+from settlewatch.engine.json_output import Document, event_document, plain, structure_document
 from settlewatch.engine.replay import Replayed, events_of
 from settlewatch.engine.sources import Source
 from settlewatch.i18n.events import event_message

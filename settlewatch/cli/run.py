@@ -13,8 +13,9 @@ import click
 
 lazy from settlewatch.admin.drill import drill_site
 lazy from settlewatch.config.load import load_site
+lazy from settlewatch.config.roles import parse_roles, unused_tables
 lazy from settlewatch.domain.errors import InputError
-lazy from settlewatch.service.roles import open_service, parse_roles, unused_tables
+lazy from settlewatch.service.roles import open_service
 
 
 def stop_on_signals() -> threading.Event:

@@ -12,7 +12,7 @@ from settlewatch.domain.errors import InputError, require_extra
 lazy from settlewatch.config.load import load_site
 lazy from settlewatch.forecast.grade.weights import SHIPPED
 lazy from settlewatch.store.open import open_store
-lazy from settlewatch.workers.fine_tuning import Decision, Optimiser, pretrain, tune
+lazy from settlewatch.workers.training.fine_tuning import Decision, Optimiser, pretrain, tune
 
 app = new_app()
 

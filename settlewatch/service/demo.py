@@ -13,12 +13,13 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from settlewatch.config.load import load_site
+from settlewatch.config.roles import ROLES
 from settlewatch.config.site import Site
 from settlewatch.devices.simulator import paper_site_toml, serve
 from settlewatch.domain.status import Status
 from settlewatch.domain.sweeps import Sweep
 from settlewatch.domain.times import DAY_MS, MINUTE_MS, now_ms
-from settlewatch.service.roles import ROLES, open_service
+from settlewatch.service.roles import open_service
 from settlewatch.simulation.building import paper_structure
 from settlewatch.simulation.scenarios import Movement, Scenario
 from settlewatch.simulation.world import World

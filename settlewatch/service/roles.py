@@ -3,13 +3,14 @@
 import logging
 import socket
 import threading
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from settlewatch.config.roles import ROLES
 from settlewatch.config.site import Site
 from settlewatch.config.web import Web
 from settlewatch.domain.errors import InputError, SettlewatchError
@@ -23,35 +24,13 @@ lazy from settlewatch.store.open import open_store
 lazy from settlewatch.views.web.server import WebServer
 lazy from settlewatch.workers.actions import act_on_alarm
 lazy from settlewatch.workers.features import extras_off
+lazy from settlewatch.workers.jobs.pool import Pool
 lazy from settlewatch.workers.last_resort import LastResort
-lazy from settlewatch.workers.pool import Pool
 lazy from settlewatch.workers.role import Workers, claim_data_dir
-lazy from settlewatch.workers.state_file import Ledger, ledger_path
-lazy from settlewatch.workers.training_schedule import train_on_schedule
+lazy from settlewatch.workers.state.file import StateFile, state_path
+lazy from settlewatch.workers.training.schedule import train_on_schedule
 
 log = logging.getLogger(__name__)
-
-ROLES = ("gateway", "ingest", "workers", "web")
-
-# The roles that use each table with secrets in it.
-_USERS = {
-    "mqtt": {"gateway", "ingest", "workers"},
-    "influxdb": {"ingest", "workers", "web"},
-    "web": {"workers", "web"},
-    "notify": {"workers"},
-    "workers": {"workers"},
-}
-
-
-def parse_roles(texts: Sequence[str]) -> list[str]:
-    asked = {role.strip().lower() for text in texts for role in text.split(",")} or set(ROLES)
-    if unknown := sorted(asked - set(ROLES)):
-        raise InputError(f"--role: there is no role {unknown[0]!r}. Use any of {','.join(ROLES)}.")
-    return [role for role in ROLES if role in asked]
-
-
-def unused_tables(roles: Collection[str]) -> list[str]:
-    return [table for table, users in _USERS.items() if users.isdisjoint(roles)]
 
 
 class Service:
@@ -101,12 +80,12 @@ class Service:
     def _workers(self, site: Site, store: Store, health: Health, pool: Pool) -> dict[str, Run]:
         check_channels(site)
         self._stack.enter_context(claim_data_dir(site))
-        Ledger(site).close()
+        StateFile(site).close()
         return {
             "workers": LastResort(
                 site, store, lambda stop: Workers(site, store, health, pool).run(stop)
             ),
-            "delivery": Delivery(site, ledger_path(site), health).run,
+            "delivery": Delivery(site, state_path(site), health).run,
         }
 
     def _web(self, site: Site, store: Store, health: Health) -> tuple[Site, Run]:

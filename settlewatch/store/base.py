@@ -37,7 +37,7 @@ class Row(Struct, frozen=True, gc=False):
     tags: dict[str, str] = {}
 
 
-class News(Struct, frozen=True):
+class Arrivals(Struct, frozen=True):
     cursor: str
     earliest_ms: dict[str, int]  # structure -> the oldest reading time among those that arrived
     entries: list[Entry]
@@ -61,11 +61,11 @@ class Store(Protocol):
     def span_ms(self, structure: str) -> tuple[int, int] | None:
         """The times of the first and the last reading."""
 
-    def news(self, cursor: str | None) -> News:
+    def arrivals(self, cursor: str | None) -> Arrivals:
         """What arrived since `cursor`, from any machine: once, or twice after a fault.
 
         With no cursor, only the cursor for "from now on" is given. With one from another store,
-        or from before a restore, everything is news.
+        or from before a restore, everything counts as new.
         """
 
     def append_entries(self, entries: Sequence[Entry]) -> None: ...

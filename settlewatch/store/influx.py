@@ -19,14 +19,14 @@ from settlewatch.store import influx_lines as lines
 from settlewatch.store.base import (
     END_MS,
     FIRST_MS,
+    Arrivals,
     Fields,
-    News,
     Refusal,
     Row,
     in_effect_order,
     time_range,
 )
-from settlewatch.store.influx_arrivals import Arrivals
+from settlewatch.store.influx_arrivals import ArrivalLog
 from settlewatch.store.influx_client import TIMELESS_MS, InfluxClient, Table
 from settlewatch.store.layout import Piece, clean_fields, join_series
 from settlewatch.store.schema import Field, Measurement, Tag
@@ -43,7 +43,7 @@ class InfluxStore:
     def __init__(self, settings: InfluxDb, site: str) -> None:
         self._site = site
         self._client = InfluxClient(settings)
-        self._arrivals = Arrivals(self._client, site)
+        self._log = ArrivalLog(self._client, site)
 
     def _key(self, measurement: str, **tags: str) -> str:
         return lines.series_key(measurement, tags | {Tag.SITE: self._site})
@@ -64,7 +64,7 @@ class InfluxStore:
                 earliest_ms[sweep.structure] = int(sweep.time_ms)
         if not earliest_ms:
             return []
-        with self._arrivals.noting(earliest_ms, []):
+        with self._log.noting(earliest_ms, []):
             refused = self._client.write(encoded, "ms")
             return self._refused_points([sweeps[i] for i in refused])
 
@@ -87,7 +87,7 @@ class InfluxStore:
             encoded = lines.record_lines(self._site, structure, record)
             for block in lines.blocks(encoded, _LINES_PER_NOTE):
                 earliest_ms = min(int(text.rpartition(b" ")[2]) for text in block)
-                with self._arrivals.noting({structure: earliest_ms}, []):
+                with self._log.noting({structure: earliest_ms}, []):
                     self._client.write_all(block, "ms")
 
     def read(
@@ -123,20 +123,20 @@ class InfluxStore:
         tables = self._client.select(head, FIRST_MS, END_MS, tail, newest_first=order == "DESC")
         return next((row[0] for table in tables for row in table.values), None)
 
-    def news(self, cursor: str | None) -> News:
+    def arrivals(self, cursor: str | None) -> Arrivals:
         if cursor is None:
-            return News(self._arrivals.now(), {}, [])
-        if found := self._arrivals.since(cursor):
+            return Arrivals(self._log.now(), {}, [])
+        if found := self._log.since(cursor):
             cursor, note = found
             ids = set(note.entries)
             entries = [entry for entry in self.entries() if entry.id in ids] if ids else []
-            return News(cursor, note.earliest_ms, entries)
-        cursor = self._arrivals.now()
+            return Arrivals(cursor, note.earliest_ms, entries)
+        cursor = self._log.now()
         earliest_ms: dict[str, int] = {}
         head = self._select("*", Measurement.READING)
         for table in self._client.select(head, FIRST_MS, END_MS, "GROUP BY structure LIMIT 1"):
             earliest_ms.setdefault(_tags(table)[Tag.STRUCTURE], table.values[0][0])
-        return News(cursor, earliest_ms, self.entries())
+        return Arrivals(cursor, earliest_ms, self.entries())
 
     def append_entries(self, entries: Sequence[Entry]) -> None:
         stored = dict(self._journal(None)) if entries else {}
@@ -155,7 +155,7 @@ class InfluxStore:
             key = self._key(Measurement.JOURNAL, structure=entry.structure, action=entry.action)
             encoded.append(lines.line(key, _log_fields(entry), stamp))
         if new:
-            with self._arrivals.noting({}, new):
+            with self._log.noting({}, new):
                 self._client.write_all(encoded, "ns")
 
     def entries(self, structure: str | None = None) -> list[Entry]:

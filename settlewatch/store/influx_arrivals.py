@@ -45,7 +45,7 @@ class Cursor(Struct, forbid_unknown_fields=True):
     unclosed: dict[int, int]  # stamp -> when this reader first saw it
 
 
-class Arrivals:
+class ArrivalLog:
     def __init__(self, client: InfluxClient, site: str) -> None:
         self._client = client
         self._key = series_key("arrival", {"site": site})

@@ -12,7 +12,7 @@ from settlewatch.domain.journal import Entry
 from settlewatch.domain.record import Record
 from settlewatch.domain.sweeps import Sweep
 from settlewatch.store import sqlite_sweeps
-from settlewatch.store.base import News, Refusal, Row, StoreError, in_effect_order, time_range
+from settlewatch.store.base import Arrivals, Refusal, Row, StoreError, in_effect_order, time_range
 from settlewatch.store.layout import clean_fields
 from settlewatch.store.sqlite_file import SqliteFile
 
@@ -87,7 +87,7 @@ class SqliteStore:
             ).fetchone()
         return None if span[0] is None else span
 
-    def news(self, cursor: str | None) -> News:
+    def arrivals(self, cursor: str | None) -> Arrivals:
         with self._transaction() as db:
             last = db.execute(
                 "SELECT (SELECT coalesce(max(arrival), 0) FROM sweep), "
@@ -100,7 +100,7 @@ class SqliteStore:
                 (sweep,),
             ).fetchall()
             entries = db.execute("SELECT json FROM entry WHERE arrival > ?", (entry,)).fetchall()
-        return News(
+        return Arrivals(
             "sqlite {} {}".format(*last),
             dict(earliest_ms),
             in_effect_order(_decode_entry(json) for (json,) in entries),
@@ -176,7 +176,7 @@ class SqliteStore:
 
 
 def _parse_cursor(cursor: str, last: tuple[int, int]) -> tuple[int, int]:
-    """A cursor from another store, or from before a restore, makes everything news."""
+    """A cursor from another store, or from before a restore, makes everything count as new."""
     match cursor.split():
         case ["sqlite", sweep, entry] if int(sweep) <= last[0] and int(entry) <= last[1]:
             return int(sweep), int(entry)

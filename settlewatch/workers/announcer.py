@@ -8,18 +8,18 @@ import msgspec
 from settlewatch.alerts.queue import MessageQueue
 from settlewatch.config.site import Site
 from settlewatch.domain.alarms import Alarm, AlarmEvent
-from settlewatch.engine.documents import event_document
+from settlewatch.engine.json_output import event_document
 from settlewatch.ingest.publisher import Publisher
 from settlewatch.store.base import Store
 from settlewatch.store.results.alarms import write_alarm_events
 from settlewatch.store.schema import SITE
-from settlewatch.workers.state_file import Ledger
+from settlewatch.workers.state.file import StateFile
 
 
 class Announcer:
-    def __init__(self, site: Site, ledger: Ledger, publisher: Publisher | None) -> None:
-        self.messages = MessageQueue(site, ledger.db)
-        self._site, self._ledger, self._publisher = site, ledger, publisher
+    def __init__(self, site: Site, state: StateFile, publisher: Publisher | None) -> None:
+        self.messages = MessageQueue(site, state.db)
+        self._site, self._state, self._publisher = site, state, publisher
         self._urgent_written: bytes | None = None
         self._urgent_published: bytes | None = None
 
@@ -30,18 +30,18 @@ class Announcer:
         if not events:
             return
         self.messages.announce(structure, events, open_alarms, now_ms)
-        self._ledger.add_events("store", events)
+        self._state.add_events("store", events)
         if self._publisher:
-            self._ledger.add_events("mqtt", events)
+            self._state.add_events("mqtt", events)
 
     def store_events(self, store: Store) -> None:
-        if events := self._ledger.events("store"):
+        if events := self._state.events("store"):
             write_alarm_events(store, events.values(), self._site.site.language)
-            self._ledger.drop_events("store", max(events))
+            self._state.drop_events("store", max(events))
 
     def publish_events(self) -> None:
         """A siren gets each incident's latest event, and none that began and ended unheard."""
-        if not self._publisher or not (events := self._ledger.events("mqtt")):
+        if not self._publisher or not (events := self._state.events("mqtt")):
             return
         unheard = {event.alarm for event in events.values() if event.event == "raised"}
         latest = {event.alarm: event for event in events.values()}
@@ -50,7 +50,7 @@ class Announcer:
                 payload = msgspec.json.encode(event_document(self._site, event))
                 if not self._publisher.publish(f"alarms/{event.structure or SITE}", payload):
                     return
-        self._ledger.drop_events("mqtt", max(events))
+        self._state.drop_events("mqtt", max(events))
 
     def tell_gateways(self, open_alarms: Sequence[Alarm]) -> None:
         """Name the buildings in alarm, which gateways then read more often."""

@@ -12,13 +12,13 @@ from settlewatch.domain.alarms import Alarm, AlarmEvent
 from settlewatch.domain.health import Health
 from settlewatch.domain.times import DAY_MS
 from settlewatch.store.base import Store
-from settlewatch.workers.audit import change_entry
-from settlewatch.workers.batches import Batch, Failure, Job, portable, run_elsewhere
-from settlewatch.workers.buildings import Building, Buildings, earliest
-from settlewatch.workers.forecasting import ForecastJob
-from settlewatch.workers.grading import Graded, GradeJob
-from settlewatch.workers.pool import Pool
-from settlewatch.workers.state_file import Ledger
+from settlewatch.workers.jobs.batches import Batch, Failure, Job, portable, run_elsewhere
+from settlewatch.workers.jobs.forecasting import ForecastJob
+from settlewatch.workers.jobs.grading import Graded, GradeJob
+from settlewatch.workers.jobs.pool import Pool
+from settlewatch.workers.state.buildings import Building, Buildings, earliest
+from settlewatch.workers.state.file import StateFile
+from settlewatch.workers.state.settings import change_entry
 
 log = logging.getLogger(__name__)
 
@@ -59,14 +59,14 @@ class Dispatcher:
         self,
         site: Site,
         store: Store,
-        ledger: Ledger,
+        state: StateFile,
         pool: Pool,
         health: Health,
         announce: Announce,
     ) -> None:
-        self.buildings = Buildings(site, ledger)
+        self.buildings = Buildings(site, state)
         self.store_problem: str | None = None  # as the pool's workers last found it
-        self._site, self._store, self._ledger = portable(site), store, ledger
+        self._site, self._store, self._state = portable(site), store, state
         self._pool, self._health, self._announce = pool, health, announce
         self._to_grade = {False: _Queue(), True: _Queue()}  # by whether the work is slow
         self._to_forecast = _Queue()
@@ -93,11 +93,11 @@ class Dispatcher:
         for building in changed:
             building.old_settings = None
         self._unsaved |= self.buildings.hear(self._store)
-        with self._ledger.transaction():
+        with self._state.transaction():
             for name in self._unsaved:
                 self._save(buildings[name])
-            self._ledger.set("cursor", self.buildings.cursor or "")
-            self._ledger.set("cache", self.buildings.cache_key)
+            self._state.set("cursor", self.buildings.cursor or "")
+            self._state.set("cache", self.buildings.cache_key)
         self._unsaved = set()
         for building in buildings.values():
             self._enqueue(building, now_ms, grade=building.needs_grading(now_ms))
@@ -187,7 +187,7 @@ class Dispatcher:
         elif any(isinstance(result, Graded) for result in batch.results):
             self.store_problem = None
         landed = [self.buildings.by_id[job.structure.id] for job in jobs]
-        with self._ledger.transaction():
+        with self._state.transaction():
             for building, job, result in zip(landed, jobs, batch.results, strict=True):
                 if isinstance(result, Failure):
                     self._fail(job, result)
@@ -217,14 +217,14 @@ class Dispatcher:
         if building.new_forecasts is job.forecasts:
             building.new_forecasts = None
         if job.changed_ms is not None or graded.checkpoints:
-            self._ledger.replace_checkpoints(name, job.start, graded.checkpoints)
-        self._ledger.add_acted(graded.acted)
+            self._state.replace_checkpoints(name, job.start, graded.checkpoints)
+        self._state.add_acted(graded.acted)
         self._save(building)
         self._announce(name, graded.events, graded.progress.alarms, now_ms)
         self._health.count("gradings")
 
     def _save(self, building: Building) -> None:
-        self._ledger.save(
+        self._state.save(
             building.structure.id, building.settings, building.changed_ms, building.progress
         )
 

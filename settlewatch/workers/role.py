@@ -25,9 +25,9 @@ from settlewatch.store.results.alarms import health_row
 from settlewatch.workers.announcer import Announcer
 from settlewatch.workers.dispatcher import Dispatcher
 from settlewatch.workers.features import features_off
-from settlewatch.workers.pool import Pool
+from settlewatch.workers.jobs.pool import Pool
 from settlewatch.workers.schedule import Schedule
-from settlewatch.workers.state_file import Ledger
+from settlewatch.workers.state.file import StateFile
 from settlewatch.workers.system import judge_system, latest_reports, system_machine
 lazy from settlewatch.views.reports.schedule import write_due_reports
 
@@ -67,12 +67,12 @@ class Workers:
     def run(self, stop: threading.Event) -> None:
         site = self._site
         with ExitStack() as stack:
-            self._ledger = stack.enter_context(closing(Ledger(site)))
+            self._state = stack.enter_context(closing(StateFile(site)))
             publisher = stack.enter_context(Publisher(site, "workers")) if site.mqtt else None
-            self._announcer = Announcer(site, self._ledger, publisher)
-            self._system = system_machine(site, self._ledger)
+            self._announcer = Announcer(site, self._state, publisher)
+            self._system = system_machine(site, self._state)
             self._dispatcher = Dispatcher(
-                site, self._store, self._ledger, self._pool, self._health, self._announcer.announce
+                site, self._store, self._state, self._pool, self._health, self._announcer.announce
             )
             stack.callback(self._sign_out)
             schedule = stack.enter_context(Schedule(self._jobs()))
@@ -137,10 +137,10 @@ class Workers:
         buildings, time_ms = self._dispatcher.buildings, now_ms()
         entries, buildings.site_entries = buildings.site_entries, []
         events = judge_system(self._system, self._all_reports(), entries, time_ms)
-        with self._ledger.transaction():
-            if (state := self._system.save()) != self._ledger.get("system"):
-                self._ledger.set("system", state)
-            self._ledger.add_acted([entry.id for entry in entries])
+        with self._state.transaction():
+            if (saved := self._system.save()) != self._state.get("system"):
+                self._state.set("system", saved)
+            self._state.add_acted([entry.id for entry in entries])
             self._announcer.announce("", events, self._system.open, time_ms)
             # Until the first results are in, an acknowledgement may be waiting in the journal.
             if not self._patient:
@@ -186,7 +186,7 @@ class Workers:
             return
         try:
             for title, body, path, channels in write_due_reports(self._site, self._store, now_ms()):
-                with self._lock, self._ledger.transaction():
+                with self._lock, self._state.transaction():
                     self._announcer.messages.send_file(title, body, path, now_ms(), channels)
         except Exception as error:
             log.exception("A scheduled report failed")

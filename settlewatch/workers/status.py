@@ -10,15 +10,15 @@ from settlewatch.domain import times
 from settlewatch.domain.alarms import AlarmEvent
 from settlewatch.domain.errors import SettlewatchError
 from settlewatch.domain.status import SiteStatus, Status
+from settlewatch.engine.progress import Checkpoint, Forecasts
 from settlewatch.store.base import Store, StoreError
 from settlewatch.store.documents import read_health_reports, read_site_status, read_statuses
 from settlewatch.store.results.alarms import write_alarm_events
-from settlewatch.workers.batches import Failure, run_batch
-from settlewatch.workers.buildings import Building, Buildings
 from settlewatch.workers.features import extras_off
-from settlewatch.workers.grading import Graded, GradeJob
-from settlewatch.workers.progress import Checkpoint, Forecasts
-from settlewatch.workers.state_file import Ledger
+from settlewatch.workers.jobs.batches import Failure, run_batch
+from settlewatch.workers.jobs.grading import Graded, GradeJob
+from settlewatch.workers.state.buildings import Building, Buildings
+from settlewatch.workers.state.file import StateFile
 from settlewatch.workers.system import judge_system, latest_reports, system_machine
 
 
@@ -52,10 +52,10 @@ def _running(status: SiteStatus | None, now_ms: int) -> bool:
 def _pass(site: Site, store: Store, now_ms: int, *, write: bool) -> Current:
     told = read_site_status(store)
     running = _running(told, now_ms)
-    with closing(Ledger(site, read_only=True)) as ledger:
+    with closing(StateFile(site, read_only=True)) as state:
         # Workers on another machine hold the alarm state, and say what it is.
-        remote = _stored(store, now_ms) if running and not ledger.existed else {}
-        buildings = Buildings(site, ledger)
+        remote = _stored(store, now_ms) if running and not state.existed else {}
+        buildings = Buildings(site, state)
         buildings.hear(store)
         catching_up = _CatchingUp(site, store, buildings, now_ms, write)
         structures = {
@@ -63,7 +63,7 @@ def _pass(site: Site, store: Store, now_ms: int, *, write: bool) -> Current:
             for name, building in buildings.by_id.items()
         }
         if told is None or not running:
-            machine = system_machine(site, ledger)
+            machine = system_machine(site, state)
             reports = latest_reports(site, read_health_reports(store), now_ms)
             judge_system(machine, reports, buildings.site_entries, now_ms)
             told = SiteStatus(

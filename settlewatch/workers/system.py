@@ -9,7 +9,7 @@ from settlewatch.domain.health import HealthReport
 from settlewatch.domain.journal import Entry
 from settlewatch.domain.times import DAY_MS
 from settlewatch.store.health_files import read_reports
-from settlewatch.workers.state_file import Ledger
+from settlewatch.workers.state.file import StateFile
 
 # A silent sender's faults stand this long, so that losing the link clears nothing.
 _REMEMBERED_MS = DAY_MS
@@ -23,10 +23,10 @@ def latest_reports(
     return [report for report in latest.values() if report.time_ms > now_ms - _REMEMBERED_MS]
 
 
-def system_machine(site: Site, ledger: Ledger) -> AlarmMachine:
-    state = ledger.get("system")
+def system_machine(site: Site, state: StateFile) -> AlarmMachine:
+    saved = state.get("system")
     name = site.site.name or site.id
-    return AlarmMachine("", name, state if isinstance(state, bytes) else None, site.alarms)
+    return AlarmMachine("", name, saved if isinstance(saved, bytes) else None, site.alarms)
 
 
 def judge_system(

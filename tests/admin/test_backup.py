@@ -26,7 +26,7 @@ from settlewatch.simulation.scenarios import Movement, Scenario
 from settlewatch.store.base import END_MS, FIRST_MS, Row
 from settlewatch.store.open import open_store
 from settlewatch.workers.role import claim_data_dir
-from settlewatch.workers.site_weights import weights_path
+from settlewatch.workers.training.site_weights import weights_path
 from tests.support.channels import Webhook
 from tests.support.commands import settlewatch, settlewatch_json, wait_for
 from tests.workers.bench import START_MS, HandWorkers, influx_toml, running, simulated, write_site

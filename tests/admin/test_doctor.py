@@ -13,13 +13,13 @@ from settlewatch.admin.doctor.checkup import examine
 from settlewatch.admin.doctor.processes import check_alive
 from settlewatch.admin.provision import mosquitto_hash
 from settlewatch.config.load import load_site
+from settlewatch.config.roles import ROLES
 from settlewatch.devices.simulator import paper_site_toml
 from settlewatch.domain.health import Health, HealthReport
 from settlewatch.domain.sweeps import Sweep
 from settlewatch.domain.times import DAY_MS, now_ms
 from settlewatch.ingest.acl import mosquitto_acl
 from settlewatch.ingest.outbox import Outbox
-from settlewatch.service.roles import ROLES
 from settlewatch.store.health_files import write_report
 from settlewatch.store.open import open_store
 from tests.support.channels import Webhook

@@ -93,7 +93,7 @@ def run_schedule(seed, folder, mosquitto=None):
         site = load_site(gateway.path)
         outbox = enter(closing(Outbox(site, Health("test"))))
         store = enter(closing(open_store(site)))
-        cursor = store.news(None).cursor
+        cursor = store.arrivals(None).cursor
         wait_for(lambda: store.span_ms("house"), 200)
         faults, count = _disturb(draw, parts, wires, outbox)
         if ingesters > 1:
@@ -101,7 +101,7 @@ def run_schedule(seed, folder, mosquitto=None):
         polled = _settle(site, gateway)
         known = {"shed": readings(range(count)), "house": polled}
         found = {name: stored(store, name) for name in known}
-        told = store.news(cursor).earliest_ms
+        told = store.arrivals(cursor).earliest_ms
         assert told == {name: min(key[2] for key in known[name]) for name in known}
     return Outcome(
         faults,

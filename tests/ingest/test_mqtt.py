@@ -122,11 +122,11 @@ def test_after_a_week_offline_fresh_sweeps_go_first_and_workers_hear_of_the_rest
     with ingesting(server) as (store, _), Sender(mosquitto.port, site.id) as spy:
         spy.client.subscribe(f"settlewatch/{site.id}/sweeps/gw", 1)
         spy.until_receipt()
-        cursor = store.news(None).cursor
+        cursor = store.arrivals(None).cursor
         with running(uplink):
             wait_for(lambda: backlog(site) == 0)
         assert stored(store) == readings(week)
-        assert store.news(cursor).earliest_ms == {"house": T}
+        assert store.arrivals(cursor).earliest_ms == {"house": T}
     first = next(payload for topic, payload in spy.received if "/sweeps/" in topic)
     assert json.loads(first)["sweeps"][-1]["time"] == sweep(week[-1]).time_ms
 

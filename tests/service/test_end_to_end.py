@@ -152,7 +152,8 @@ def test_the_gateway_role_loads_nothing_heavy(tmp_path, mosquitto):
     script = (
         "import sys, pathlib, settlewatch.cli.run\n"
         "from settlewatch.config.load import load_site\n"
-        "from settlewatch.service.roles import open_service, unused_tables\n"
+        "from settlewatch.config.roles import unused_tables\n"
+        "from settlewatch.service.roles import open_service\n"
         "site = load_site(pathlib.Path(sys.argv[1]), unused_tables(['gateway']))\n"
         "with open_service([site], ['gateway']): print(*sys.modules)"
     )

@@ -23,8 +23,8 @@ from settlewatch.simulation.scenarios import Movement, Scenario
 from settlewatch.store.health_files import read_reports
 from settlewatch.store.open import open_store
 from settlewatch.workers import dispatcher, schedule
+from settlewatch.workers.jobs.pool import Pool
 from settlewatch.workers.last_resort import LastResort
-from settlewatch.workers.pool import Pool
 from tests.support.channels import Webhook
 from tests.support.commands import wait_for
 from tests.support.servers import InfluxDb, free_port, listening

@@ -56,7 +56,7 @@ def test_a_new_store_is_empty(store):
     assert store.span_ms("house") is None
     assert store.entries() == store.read_rows("point", None, 0, T) == []
     assert store.documents("status") == {}
-    assert store.news(store.news(None).cursor).earliest_ms == {}
+    assert store.arrivals(store.arrivals(None).cursor).earliest_ms == {}
 
 
 def test_ranges_hold_their_start_and_not_their_end(store):
@@ -115,7 +115,7 @@ def test_records_read_back_and_merge_with_sweeps(store, stagger_ms):
         for i in range(4)
     }
     record["P0", "temperature_c"] = Series(np.array([T]), np.array([np.float64(9)]), {T + 5: "crc"})
-    cursor = store.news(None).cursor
+    cursor = store.arrivals(None).cursor
     store.write([level(T, 4.0, point="other")])
     store.write_records({"house": record, "shed": {}})
     found = store.read("house")
@@ -125,30 +125,30 @@ def test_records_read_back_and_merge_with_sweeps(store, stagger_ms):
         assert np.array_equal(found[key].time_ms, series.time_ms)
         assert np.array_equal(found[key].value, series.value)
         assert found[key].failed == series.failed
-    assert store.news(cursor).earliest_ms == {"house": T}
+    assert store.arrivals(cursor).earliest_ms == {"house": T}
 
 
 def test_news_gives_each_arrival_once_and_late_data_by_its_own_time(store):
     store.write([level(T)])
-    start = store.news(None)
+    start = store.arrivals(None)
     assert (start.earliest_ms, start.entries) == ({}, [])
     store.write([level(T + 9), level(T + 5), level(T + 7, structure="shed")])
     store.write([level(T + 6)])
-    first = store.news(start.cursor)
+    first = store.arrivals(start.cursor)
     assert first.earliest_ms == {"house": T + 5, "shed": T + 7}
-    assert store.news(start.cursor).earliest_ms == first.earliest_ms
+    assert store.arrivals(start.cursor).earliest_ms == first.earliest_ms
     store.write([level(T - YEAR)])
     store.append_entries([entry("a")])
-    second = store.news(first.cursor)
+    second = store.arrivals(first.cursor)
     assert (second.earliest_ms, second.entries) == ({"house": T - YEAR}, [entry("a")])
-    last = store.news(second.cursor)
+    last = store.arrivals(second.cursor)
     assert (last.earliest_ms, last.entries) == ({}, [])
 
 
 def test_news_misses_nothing_among_racing_writers_whose_clocks_jump(new_site, monkeypatch):
     site = new_site()
     reader = open_store(site)
-    cursor = reader.news(None).cursor
+    cursor = reader.arrivals(None).cursor
     clock = itertools.cycle([2e18, 1e15, 1.7e18, 4e18, 1.1e18])
     monkeypatch.setattr("time.time_ns", lambda: int(next(clock)))
 
@@ -162,7 +162,7 @@ def test_news_misses_nothing_among_racing_writers_whose_clocks_jump(new_site, mo
         writers = [pool.submit(write, writer) for writer in range(4)]
         while True:
             finished = all(writer.done() for writer in writers)
-            news = reader.news(cursor)
+            news = reader.arrivals(cursor)
             cursor = news.cursor
             told |= news.earliest_ms
             if finished:
@@ -176,8 +176,8 @@ def test_a_cursor_from_another_store_makes_everything_news(new_site, store):
     store.append_entries([entry("a")])
     other = open_store(new_site())
     other.write([level(T)])
-    for cursor in (other.news(None).cursor, "something else"):
-        news = store.news(cursor)
+    for cursor in (other.arrivals(None).cursor, "something else"):
+        news = store.arrivals(cursor)
         assert (news.earliest_ms, news.entries) == ({"house": T, "shed": T + 1}, [entry("a")])
 
 
@@ -224,21 +224,23 @@ def test_documents_are_replaced_by_key(store):
 
 def test_sites_do_not_see_each_other(new_site, store):
     other = open_store(new_site())
-    cursor = store.news(None).cursor
+    cursor = store.arrivals(None).cursor
     other.write([level(T)])
     other.append_entries([entry("a")])
     other.put_documents("status", {"house": b"{}"})
-    assert store.read("house") == store.documents("status") == store.news(cursor).earliest_ms == {}
+    assert (
+        store.read("house") == store.documents("status") == store.arrivals(cursor).earliest_ms == {}
+    )
     assert store.entries() == []
 
 
 def test_reading_makes_no_file_and_sees_one_that_comes_later(tmp_path):
     site = make_site(tmp_path / "data")
     reader = open_store(site, create=False)
-    cursor = reader.news(None).cursor
+    cursor = reader.arrivals(None).cursor
     assert reader.read("house") == {} and not site.data_dir.exists()
     open_store(site).write([level(T)])
-    assert reader.news(cursor).earliest_ms == {"house": T}
+    assert reader.arrivals(cursor).earliest_ms == {"house": T}
 
 
 def test_a_newer_or_damaged_file_is_refused_and_left_alone(tmp_path):

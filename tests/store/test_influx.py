@@ -91,23 +91,23 @@ def test_a_field_of_another_type_blocks_only_its_own_point(store, influxdb, name
 
 def test_readings_past_retention_are_refused_and_the_rest_goes_on(store, name, ask):
     ask(f'CREATE DATABASE "{name}" WITH DURATION 1d')
-    cursor, fresh = store.news(None).cursor, level(now_ms() - T)
+    cursor, fresh = store.arrivals(None).cursor, level(now_ms() - T)
     assert [r.sweep for r in store.write([level(1), fresh, level(2)])] == [level(1), level(2)]
     store.write_rows([Row("point", "house", t, {"v": 1.0}) for t in (T, fresh.time_ms)])
     assert len(stored(store)) == len(store.read_rows("point", None, 0, 2 * T)) == 1
-    assert "house" in store.news(cursor).earliest_ms
+    assert "house" in store.arrivals(cursor).earliest_ms
 
 
 @pytest.mark.parametrize("server", CONFLICT, indirect=True)
 def test_each_version_stores_all_but_a_refused_point(server):
     store = server.connect()
-    cursor = store.news(None).cursor
+    cursor = store.arrivals(None).cursor
     sweeps = [level(i, points=("A3", "conflict") if i in (3, 40) else ("A3",)) for i in range(64)]
     refusals = store.write(sweeps)
     assert [r.sweep for r in refusals] == [level(i, points=["conflict"]) for i in (3, 40)]
     assert refusals[0].reason == "field type conflict"
     assert stored(store) == {("A3", "level_mm", T + i): i for i in range(64)}
-    assert store.news(cursor).earliest_ms == {"house": T}
+    assert store.arrivals(cursor).earliest_ms == {"house": T}
     for body in (b"[1]", b"[2]"):
         store.put_documents("status", {"house": body})
     assert server.connect().documents("status") == {"house": b"[2]"}
@@ -212,42 +212,42 @@ def test_version_3_is_read_in_windows_when_it_limits_a_query(server):
 
 def test_a_writer_that_dies_before_noting_its_readings_is_still_news(server, monkeypatch):
     reader = server.connect()
-    cursor = reader.news(None).cursor
+    cursor = reader.arrivals(None).cursor
     server.intercept = lambda _, __, body: b"closes" in body and (503, b"")
     with pytest.raises(StoreError):
         server.connect().write([level(5)])
     server.intercept = lambda *_: None
     for i in range(influx_arrivals.OVERLAP):  # the opening note falls out of the overlap
         reader.write([level(i, "shed")])
-    news = reader.news(cursor)
+    news = reader.arrivals(cursor)
     assert len(stored(reader)) == 1 and news.earliest_ms == {"shed": T}
     monkeypatch.setattr(influx_arrivals, "now_ms", lambda: now_ms() + 100_000)
-    news = reader.news(news.cursor)
+    news = reader.arrivals(news.cursor)
     assert news.earliest_ms == {"house": T + 5}
-    assert reader.news(news.cursor).earliest_ms == {}
+    assert reader.arrivals(news.cursor).earliest_ms == {}
 
 
 def test_a_writer_that_others_overtake_by_far_is_still_news(server, store):
-    cursors = [store.news(None).cursor]
+    cursors = [store.arrivals(None).cursor]
 
     def overtake(_, __, body):
         if b"closes" in body and len(cursors) == 1:
             for i in range(influx_arrivals.OVERLAP):
                 store.write([level(i, "shed")])
-            cursors.append(store.news(cursors[0]).cursor)
+            cursors.append(store.arrivals(cursors[0]).cursor)
 
     server.intercept = overtake
     server.connect().write([level(5)])
-    assert store.news(cursors[1]).earliest_ms == {"house": T + 5}
+    assert store.arrivals(cursors[1]).earliest_ms == {"house": T + 5}
 
 
 def test_after_the_database_loses_data_everything_is_news(store, name, ask):
     store.write([level(1)])
-    cursor = store.news(None).cursor
+    cursor = store.arrivals(None).cursor
     ask(f'DROP DATABASE "{name}"')
     store.write([level(2)])
     ask("DROP MEASUREMENT arrival")
-    assert store.news(cursor).earliest_ms == {"house": T + 2}
+    assert store.arrivals(cursor).earliest_ms == {"house": T + 2}
 
 
 def test_a_newer_format_is_refused(influxdb, name, store, monkeypatch):

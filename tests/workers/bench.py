@@ -24,7 +24,7 @@ from settlewatch.simulation.scenarios import SCENARIOS, Movement, Scenario
 from settlewatch.simulation.world import World
 from settlewatch.store.open import open_store
 from settlewatch.workers.dispatcher import Dispatcher
-from settlewatch.workers.state_file import Ledger
+from settlewatch.workers.state.file import StateFile
 from tests.support.commands import COMMAND
 
 START_MS = 1_767_225_600_000  # 2026-01-01T00:00Z
@@ -113,7 +113,7 @@ class HandWorkers:
         self.dispatcher = Dispatcher(
             self.site,
             self.store,
-            Ledger(self.site),
+            StateFile(self.site),
             self.pool,
             self.health,
             lambda structure, events, alarms, now_ms: self.events.extend(events),

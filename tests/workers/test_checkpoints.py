@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 
 from settlewatch.assess.assessor import STATE_VERSION
 from settlewatch.domain.errors import SettlewatchError
-from settlewatch.workers import batches
-from settlewatch.workers.progress import worth_keeping
-from settlewatch.workers.state_file import ledger_path
+from settlewatch.engine.progress import worth_keeping
+from settlewatch.workers.jobs import batches
+from settlewatch.workers.state.file import state_path
 from settlewatch.workers.status import current
 from tests.workers.bench import (
     DROP,
@@ -26,8 +26,8 @@ from tests.workers.bench import (
 )
 
 
-def edit_ledger(live, statement, *values):
-    with closing(sqlite3.connect(ledger_path(live.site), isolation_level=None)) as db:
+def edit_state(live, statement, *values):
+    with closing(sqlite3.connect(state_path(live.site), isolation_level=None)) as db:
         db.create_function("swap", 3, bytes.replace)
         assert db.execute(statement, values).rowcount
 
@@ -69,7 +69,7 @@ def test_a_damaged_checkpoint_changes_no_result_alarm_or_action(tmp_path, damage
     sound = current(live.site, live.store, now_ms).structures["house"]
     assert "appraisal" in [finding.criterion for finding in sound.assessment.findings]
 
-    edit_ledger(live, f"UPDATE checkpoint SET {damage}")
+    edit_state(live, f"UPDATE checkpoint SET {damage}")
     by_command = current(live.site, live.store, now_ms).structures["house"]
     live.work(now_ms)
     by_workers = msgspec.json.decode(live.store.documents("status")["house"], type=type(sound))
@@ -85,7 +85,7 @@ def test_only_the_readings_since_the_last_sound_checkpoint_are_graded_again(tmp_
     live = HandWorkers(write_site(tmp_path))
     for part in (sweeps[:40], sweeps[40:70]):
         live.work(part[-1].time_ms, part)
-    edit_ledger(live, "UPDATE checkpoint SET assessor = x'c1' WHERE sweeps = 70")
+    edit_state(live, "UPDATE checkpoint SET assessor = x'c1' WHERE sweeps = 70")
     skipped = watch_grading(monkeypatch)
     for sweep in sweeps[70:]:
         live.work(sweep.time_ms, [sweep])
@@ -98,9 +98,9 @@ def test_a_checkpoint_from_a_newer_version_is_refused(tmp_path, whole_file):
     live, now_ms = HandWorkers(write_site(tmp_path)), sweeps[-1].time_ms
     live.work(now_ms, sweeps[:-1])
     newer = msgspec.msgpack.encode({"format": STATE_VERSION + 1})
-    edit_ledger(live, "UPDATE checkpoint SET assessor = ?", newer)
+    edit_state(live, "UPDATE checkpoint SET assessor = ?", newer)
     if whole_file:
-        edit_ledger(live, "UPDATE setting SET value = 'of a newer version' WHERE name = 'cache'")
+        edit_state(live, "UPDATE setting SET value = 'of a newer version' WHERE name = 'cache'")
     with pytest.raises(SettlewatchError, match=r"state\.sqlite .* newer Settlewatch"):
         current(live.site, live.store, now_ms)
     with pytest.raises(SettlewatchError, match="newer Settlewatch"):
@@ -141,7 +141,7 @@ def test_a_forecast_is_never_made_from_a_damaged_checkpoint(tmp_path, monkeypatc
     with monkeypatch.context() as patch:
         patch.setattr(batches, "forecast", lambda *_: 1 / 0)
         live.work(now_ms, sweeps)
-    edit_ledger(live, "UPDATE checkpoint SET assessor = x'c1'")
+    edit_state(live, "UPDATE checkpoint SET assessor = x'c1'")
     for _ in range(2):
         live.work(now_ms)
     assert json.loads(live.store.documents("status")["house"])["outlooks"]

@@ -9,7 +9,9 @@ from settlewatch.engine.replay import replay
 from settlewatch.simulation.scenarios import Fault, Movement, Scenario
 from settlewatch.store.base import StoreError
 from settlewatch.store.sqlite import SqliteStore
-from settlewatch.workers import batches, buildings, dispatcher, grading
+from settlewatch.workers import dispatcher
+from settlewatch.workers.jobs import batches, grading
+from settlewatch.workers.state import buildings
 from settlewatch.workers.status import current
 from tests.workers.bench import (
     DROP,
@@ -100,7 +102,7 @@ def test_readings_that_came_with_no_news_are_found_before_silence_is_declared(tm
     live = HandWorkers(write_site(tmp_path))
     live.work(sweeps[47].time_ms, sweeps[:48])
     live.store.write(sweeps[48:])
-    live.dispatcher.buildings.cursor = live.store.news(None).cursor
+    live.dispatcher.buildings.cursor = live.store.arrivals(None).cursor
     live.work(sweeps[-1].time_ms)
     assert (live.story("instrument"), live.story("structural")[0]) == ([], "raised")
 

@@ -22,7 +22,7 @@ from settlewatch.domain.times import now_ms
 from settlewatch.store.base import Row, Store, StoreError
 from settlewatch.store.documents import read_site_status
 from settlewatch.workers.role import claim_data_dir
-from settlewatch.workers.state_file import ledger_path
+from settlewatch.workers.state.file import state_path
 
 type Choice = Literal["keep", "replace"]
 
@@ -105,7 +105,7 @@ class _Restoring:
         return self._outcome
 
     def _state(self, choice: Choice | None) -> None:
-        path, draft = ledger_path(self._site), self._scratch / STATE
+        path, draft = state_path(self._site), self._scratch / STATE
         ours, theirs = standing(path, path), None
         if self._backup.manifest.has_state:
             self._backup.unpack(STATE, draft)

@@ -21,7 +21,7 @@ from settlewatch.domain.errors import InputError, SettlewatchError
 from settlewatch.domain.times import DAY_MS, HOUR_MS, now_ms, to_datetime
 from settlewatch.store.base import END_MS, FIRST_MS, Row, Store
 from settlewatch.store.schema import BUILDING_HISTORY, SITE, SITE_HISTORY, Measurement
-from settlewatch.workers.state_file import ledger_path
+from settlewatch.workers.state.file import state_path
 
 _ROWS_PER_WINDOW = 20_000
 _WIDEST_MS = {Measurement.ALARM: 3660 * DAY_MS, Measurement.HEALTH: 4 * DAY_MS}
@@ -76,9 +76,9 @@ class _Saving:
     def run(self, site_file: Path) -> Manifest:
         """The state comes first. The store only grows, so all that the state has seen follows."""
         manifest = self._manifest
-        manifest.has_state = self._database(ledger_path(self._site), archive.STATE)
+        manifest.has_state = self._database(state_path(self._site), archive.STATE)
         # A cursor that is not this store's gives everything, also of buildings since removed.
-        everything = self._store.news("everything")
+        everything = self._store.arrivals("everything")
         self._out.writestr(archive.JOURNAL, msgspec.json.encode(everything.entries))
         manifest.counts.entries = len(everything.entries)
         first_ms = dict.fromkeys((each.id for each in self._site.structures), manifest.time_ms)

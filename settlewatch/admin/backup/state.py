@@ -10,8 +10,8 @@ import msgspec
 
 from settlewatch.domain.errors import InputError
 from settlewatch.domain.times import now_ms
-from settlewatch.workers.progress import Progress
-from settlewatch.workers.state_file import FORMAT
+from settlewatch.engine.progress import Progress
+from settlewatch.workers.state.file import FORMAT
 
 _IN_FLIGHT_MS = 5000
 

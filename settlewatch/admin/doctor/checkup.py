@@ -8,9 +8,9 @@ from settlewatch.admin.doctor import machine
 from settlewatch.admin.doctor.broker import check_broker
 from settlewatch.admin.doctor.findings import Finding
 from settlewatch.admin.doctor.processes import check_processes
+from settlewatch.config.roles import unused_tables
 from settlewatch.config.site import Site
 from settlewatch.domain.errors import SettlewatchError
-from settlewatch.service.roles import unused_tables
 lazy from settlewatch.admin.doctor.channels import check_channels
 lazy from settlewatch.admin.doctor.database import check_database
 

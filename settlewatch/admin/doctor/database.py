@@ -33,7 +33,7 @@ def check_database(site: Site, wait_s: float) -> Iterator[Finding]:
         yield Finding("clock", "failed", detail)
     if influx and path.exists():
         with closing(open_store(site, create=False)) as store:
-            if not store.news("everything").earliest_ms:
+            if not store.arrivals("everything").earliest_ms:
                 remedy = "Back up without [influxdb], then restore with it."
                 yield Finding("database", "warning", f"It is empty, and {path} is unused. {remedy}")
 

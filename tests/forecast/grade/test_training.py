@@ -12,7 +12,7 @@ from settlewatch.forecast.grade import weights
 from settlewatch.forecast.grade.examples import UNKNOWN, Score
 from settlewatch.forecast.grade.verdict import Comparison, objection
 from settlewatch.store.open import open_store
-from settlewatch.workers.site_weights import site_weights, weights_path
+from settlewatch.workers.training.site_weights import site_weights, weights_path
 from tests.forecast.grade.buildings import sweeps, wall
 from tests.support.commands import settlewatch, settlewatch_json
 

@@ -13,13 +13,13 @@ from settlewatch.config.site import Site
 from settlewatch.config.structure import Structure
 from settlewatch.domain.errors import SettlewatchError
 from settlewatch.domain.journal import Entry
+from settlewatch.engine.progress import Checkpoint, Forecasts, Progress
 from settlewatch.store.base import Store
-from settlewatch.workers.audit import settings_of
-from settlewatch.workers.forecasting import ForecastJob
-from settlewatch.workers.grading import GradeJob
-from settlewatch.workers.progress import Checkpoint, Forecasts, Progress
-from settlewatch.workers.site_weights import site_weights
-from settlewatch.workers.state_file import Ledger
+from settlewatch.workers.jobs.forecasting import ForecastJob
+from settlewatch.workers.jobs.grading import GradeJob
+from settlewatch.workers.state.file import StateFile
+from settlewatch.workers.state.settings import settings_of
+from settlewatch.workers.training.site_weights import site_weights
 
 log = logging.getLogger(__name__)
 
@@ -58,17 +58,17 @@ class Building:
 
 
 class Buildings:
-    """The ledger's view of a site, brought up to date from the store's news."""
+    """The buildings as the state file has them, brought up to date from the store's arrivals."""
 
-    def __init__(self, site: Site, ledger: Ledger) -> None:
-        self._ledger = ledger
+    def __init__(self, site: Site, state: StateFile) -> None:
+        self._state = state
         self._weights = cache(lambda: site_weights(site))
         self.cache_key = _cache_key(site)
-        valid = ledger.get("cache") == self.cache_key
-        cursor = ledger.get("cursor")
+        valid = state.get("cache") == self.cache_key
+        cursor = state.get("cursor")
         self.cursor = cursor if valid and isinstance(cursor, str) else None
         self._journal_read = False
-        saved = ledger.buildings()
+        saved = state.buildings()
         self.by_id: dict[str, Building] = {}
         for structure in site.structures:
             settings = settings_of(site, structure)
@@ -79,21 +79,21 @@ class Buildings:
             if old != settings or self.cursor is None:
                 building.changed_ms = THE_BEGINNING_MS
             if not valid:
-                self._refuse_newer(ledger.checkpoint(structure.id, None)[0])
+                self._refuse_newer(state.checkpoint(structure.id, None)[0])
             self.by_id[structure.id] = building
         self.site_entries: list[Entry] = []  # new ones, on the site's own alarms
 
     def hear(self, store: Store) -> set[str]:
         """Take in what arrived; returns the buildings that it touches."""
         self._weights.cache_clear()  # training may have replaced them
-        news = store.news(self.cursor)
-        entries, acted = news.entries, frozenset[str]()
+        arrivals = store.arrivals(self.cursor)
+        entries, acted = arrivals.entries, frozenset[str]()
         if not self._journal_read:
-            entries, acted = store.entries(), self._ledger.acted()
-        self.cursor, self._journal_read = news.cursor, True
-        touched = set(news.earliest_ms) & set(self.by_id)
+            entries, acted = store.entries(), self._state.acted()
+        self.cursor, self._journal_read = arrivals.cursor, True
+        touched = set(arrivals.earliest_ms) & set(self.by_id)
         for name in touched:
-            self.by_id[name].change(news.earliest_ms[name])
+            self.by_id[name].change(arrivals.earliest_ms[name])
         for entry in entries:
             building = self.by_id.get(entry.structure)
             if not entry.structure and entry.id not in acted:
@@ -128,7 +128,7 @@ class Buildings:
 
     def head(self, building: Building) -> Checkpoint | None:
         """The newest checkpoint. If it is damaged there is none until the next grade."""
-        found, damaged = self._ledger.checkpoint(building.structure.id, None)
+        found, damaged = self._state.checkpoint(building.structure.id, None)
         if found and damaged:
             self._pass_over(building, found)
             return None
@@ -142,7 +142,7 @@ class Buildings:
 
     def _sound_checkpoint(self, building: Building, before_ms: int | None) -> Checkpoint | None:
         while True:
-            found, damaged = self._ledger.checkpoint(building.structure.id, before_ms)
+            found, damaged = self._state.checkpoint(building.structure.id, before_ms)
             if not (found and damaged):
                 return found
             self._pass_over(building, found)
@@ -158,7 +158,7 @@ class Buildings:
     def _refuse_newer(self, checkpoint: Checkpoint | None) -> None:
         if checkpoint and _format_of(checkpoint) > STATE_VERSION:
             raise SettlewatchError(
-                f"{self._ledger.path} holds checkpoints from a newer Settlewatch. Upgrade this one."
+                f"{self._state.path} holds checkpoints from a newer Settlewatch. Upgrade this one."
             )
 
 

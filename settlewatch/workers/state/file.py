@@ -11,7 +11,7 @@ import msgspec
 from settlewatch.config.site import Site
 from settlewatch.domain.alarms import AlarmEvent
 from settlewatch.domain.errors import SettlewatchError
-from settlewatch.workers.progress import Checkpoint, Progress, worth_keeping
+from settlewatch.engine.progress import Checkpoint, Progress, worth_keeping
 
 FORMAT = 1
 
@@ -30,7 +30,7 @@ COMMIT;
 """
 
 
-def ledger_path(site: Site) -> Path:
+def state_path(site: Site) -> Path:
     return site.data_dir / "state.sqlite"
 
 
@@ -38,11 +38,11 @@ def _checksum(checkpoint: Checkpoint) -> int:
     return crc32(msgspec.msgpack.encode(checkpoint))
 
 
-class Ledger:
+class StateFile:
     """Not thread-safe: the caller holds a lock."""
 
     def __init__(self, site: Site, *, read_only: bool = False) -> None:
-        self.path = path = ledger_path(site)
+        self.path = path = state_path(site)
         self.existed = path.exists()
         if not read_only:
             path.parent.mkdir(parents=True, exist_ok=True)

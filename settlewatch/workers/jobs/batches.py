@@ -8,12 +8,12 @@ from msgspec import Struct, structs
 
 from settlewatch.config.site import Site
 from settlewatch.config.structure import Structure
+from settlewatch.engine.progress import Forecasts
 from settlewatch.store.base import Row, Store, StoreError
 from settlewatch.store.documents import write_statuses, write_summaries
 from settlewatch.store.open import open_store
-from settlewatch.workers.forecasting import ForecastJob, forecast
-from settlewatch.workers.grading import Graded, GradeJob, Grading, summary_of
-from settlewatch.workers.progress import Forecasts
+from settlewatch.workers.jobs.forecasting import ForecastJob, forecast
+from settlewatch.workers.jobs.grading import Graded, GradeJob, Grading, summary_of
 
 log = logging.getLogger(__name__)
 

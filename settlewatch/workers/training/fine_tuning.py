@@ -30,7 +30,7 @@ from settlewatch.forecast.grade.model import Weights, chances
 from settlewatch.forecast.grade.verdict import Comparison, objection
 from settlewatch.store.base import Store
 from settlewatch.store.windows import windows
-from settlewatch.workers.site_weights import weights_path
+from settlewatch.workers.training.site_weights import weights_path
 lazy from settlewatch.forecast.grade import fitting
 lazy from settlewatch.forecast.grade.fitting import fine_tune
 

@@ -17,11 +17,11 @@ from settlewatch.domain.record import sweeps_of
 from settlewatch.domain.status import Status, Summary
 from settlewatch.domain.sweeps import Sweep
 from settlewatch.domain.times import DAY_MS
+from settlewatch.engine.progress import Checkpoint, Forecasts, Progress, level, worth_keeping
 from settlewatch.engine.timeline import Timeline, forecast_key, still_ahead
 from settlewatch.store.base import Row, Store
 from settlewatch.store.windows import windows
-from settlewatch.workers.progress import Checkpoint, Forecasts, Progress, level, worth_keeping
-from settlewatch.workers.recorder import Day, Recorder
+from settlewatch.workers.jobs.recorder import Day, Recorder
 
 SWEEPS_PER_JOB = 200_000  # a longer history takes several jobs, each of which is committed
 _SWEEPS_PER_CHECKPOINT = 256

@@ -10,10 +10,10 @@ from settlewatch.config.site import Site
 from settlewatch.config.structure import Structure
 from settlewatch.domain.assessment import Track
 from settlewatch.domain.times import DAY_MS
+from settlewatch.engine.progress import Checkpoint, Forecasts
 from settlewatch.engine.timeline import outlooks_of
 from settlewatch.store.base import Row, Store
 from settlewatch.store.results.forecasts import outlook_rows
-from settlewatch.workers.progress import Checkpoint, Forecasts
 lazy from settlewatch.engine.grade_ahead import grade_outlooks
 lazy from settlewatch.forecast.series.scoring import track_record
 
