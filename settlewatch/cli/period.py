@@ -26,8 +26,8 @@ lazy from settlewatch.offline.period.comparison import (
     against_earlier,
     against_prediction,
 )
-lazy from settlewatch.offline.period.model import Prediction
-lazy from settlewatch.offline.period.modes import Identified, Mode, identify
+lazy from settlewatch.offline.period.model import Prediction, with_settings
+lazy from settlewatch.offline.period.modes import Identified, Mode, cautions, identify
 lazy from settlewatch.offline.period.plots import (
     plot_codes,
     plot_evaluation,
@@ -36,7 +36,7 @@ lazy from settlewatch.offline.period.plots import (
     plot_predictions,
 )
 lazy from settlewatch.offline.period.stack import Records
-lazy from settlewatch.offline.tables import match, naming
+lazy from settlewatch.offline.tables import naming
 
 app = new_app("Predict, train on or identify a building's natural period.")
 
@@ -275,14 +275,7 @@ def _by_model(
     model: Path, values: list[str] | None, table: pd.DataFrame | None, file: Path | None
 ) -> list[Prediction]:
     stack = period.load(model)
-    table = pd.DataFrame(index=[0]) if table is None else table
-    for name, equals, value in (text.partition("=") for text in values or ()):
-        feature = match(stack.encoder.names, name)
-        if not equals or feature is None:
-            raise InputError(
-                f"--set takes NAME=VALUE, for one of: {', '.join(stack.encoder.names)}."
-            )
-        table[match(table.columns, feature) or feature] = value
+    table = with_settings(table, values or (), stack)
     with naming(file or "--set", table):
         predictions = period.predict(table, stack)
     if outside := sum(bool(each.outside_training_range) for each in predictions):
@@ -302,12 +295,8 @@ def _identify(
     with naming(file, table):
         record = read_ambient(table, rate_hz, split_names(channels))
     found = identify(record, highest_hz=highest_hz)
-    for remark in record.notes:
+    for remark in (*record.notes, *cautions(record, found)):
         note(f"{file}: {remark}")
-    if not found.modes:
-        note(f"{file}: no mode stands out of the noise. Record for longer, or higher up.")
-    elif record.duration_s < 500 * found.modes[0].period_s:
-        note(f"{file}: the record is under 500 periods long, so its damping is only rough.")
     return found
 
 

@@ -29,7 +29,13 @@ lazy from settlewatch.offline.sensitivity import example as paper
 lazy from settlewatch.offline.sensitivity.analysis import Analysis
 lazy from settlewatch.offline.sensitivity.building import DEMANDS
 lazy from settlewatch.offline.sensitivity.plots import plot_indices
-lazy from settlewatch.offline.sensitivity.runner import Outcome, as_csv, run, write_table
+lazy from settlewatch.offline.sensitivity.runner import (
+    Outcome,
+    as_csv,
+    journal_for,
+    run,
+    write_table,
+)
 lazy from settlewatch.offline.tables import naming
 
 app = new_app("Find which inputs drive a model's response: sample, run, analyze.")
@@ -203,11 +209,7 @@ def _run(
     restart: bool,
     keep_finished: bool = False,
 ) -> Outcome:
-    journal = out.with_name(out.name + ".journal")
-    if restart:
-        journal.unlink(missing_ok=True)
-    elif out.exists() and not journal.exists():
-        raise InputError(f"{out} exists. Name another file, or replace it with --restart.")
+    journal = journal_for(out, restart=restart)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # End the runs in progress too.
     with naming(source, design):
         outcome = run(

@@ -32,15 +32,15 @@ def check_writable(path: Path | None) -> None:
         raise InputError(f"{path}: cannot be written. Name a file in a folder that exists.")
 
 
-def write_whole(path: Path, content: bytes) -> None:
-    """Readers see the old file or the new one, never a part."""
+def write_output(path: Path, content: bytes) -> None:
+    """Write the file atomically, or raise InputError if the path is unfit."""
     check_writable(path)
     write_atomically(path, content)
 
 
 def save(path: Path, kind: str, model: object) -> None:
     body = msgspec.json.encode(model, enc_hook=lambda array: array.tolist())
-    write_whole(path, msgspec.json.encode(_Envelope(kind, FORMAT, msgspec.Raw(body))) + b"\n")
+    write_output(path, msgspec.json.encode(_Envelope(kind, FORMAT, msgspec.Raw(body))) + b"\n")
 
 
 def load[Model](path: Path, kind: str, model_type: type[Model]) -> Model:

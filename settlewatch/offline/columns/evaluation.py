@@ -44,7 +44,7 @@ def evaluate(tests: Tests, *, folds: int = 10, repeats: int = 5, seed: int = 0) 
     require_every_mode(tests.modes)
     groups = group_numbers(tests.groups)
     kind = "grouped" if any(tests.groups) else "stratified"
-    folds = min(folds, groups.max() + 1)
+    folds = min(folds, int(groups.max()) + 1)
     protocol = f"{folds} {kind} folds, {repeats} repeat{'s' * (repeats > 1)}, resampled inside them"
     scores = _cross_validate(tests.columns, tests.modes, groups, folds, range(seed, seed + repeats))
     return Evaluation(protocol, len(tests.modes), tests.left_out, scores)

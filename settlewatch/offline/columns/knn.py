@@ -62,7 +62,7 @@ class KnnModel(msgspec.Struct, frozen=True, tag="knn"):
 def fit(columns: Columns, modes: Ints, source: str = "", seed: int = 0) -> KnnModel:
     """On all seven ratios if every column has them, else on the four."""
     values = _shared_ratios(columns)
-    size = np.bincount(modes).max()
+    size = int(np.bincount(modes).max())
     first = _fit_stage(values, (modes > 0).astype(np.intp), size, seed)
     second = _fit_stage(values[modes > 0], modes[modes > 0] - 1, size, seed)
     seen = {
@@ -83,7 +83,7 @@ def oversample(columns: Columns, modes: Ints, seed: int) -> tuple[Columns, Ints]
     """The whole table balanced by SMOTE, as the paper does before it splits."""
     values = np.column_stack([_shared_ratios(columns), columns.circular])
     low, span = _scale(values)
-    scaled, modes = _smote((values - low) / span, modes, np.bincount(modes).max(), seed)
+    scaled, modes = _smote((values - low) / span, modes, int(np.bincount(modes).max()), seed)
     values = scaled * span + low
     ratios = np.full((len(values), len(SEVEN)), np.nan)
     ratios[:, : values.shape[1] - 1] = values[:, :-1]
@@ -129,7 +129,7 @@ def _smote(points: Floats, labels: Ints, size: int, seed: int) -> tuple[Floats, 
     wanted = {label: max(size, count) for label, count in enumerate(counts) if count > 1}
     if np.count_nonzero(counts) < 2 or not wanted:
         return points, labels
-    neighbours = int(min(NEIGHBOURS, counts[list(wanted)].min() - 1))
+    neighbours = min(NEIGHBOURS, int(counts[list(wanted)].min()) - 1)
     sampler = SMOTE(sampling_strategy=wanted, k_neighbors=neighbours, random_state=seed)
     return sampler.fit_resample(points, labels)
 

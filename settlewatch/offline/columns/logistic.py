@@ -152,7 +152,7 @@ def _fit_stages(terms: Floats, modes: Ints, weights: Floats) -> Stages:
     return Stages(unscaled(shared), unscaled(shared + departure))
 
 
-def _ridge_logistic(design: Floats, outcome: Floats, weights: Floats) -> Floats:
+def _ridge_logistic(design: Floats, outcome: NDArray[np.bool], weights: Floats) -> Floats:
     regression = LogisticRegression(C=1.0, fit_intercept=False, solver="newton-cholesky", tol=1e-8)
     return regression.fit(design, outcome, sample_weight=weights).coef_[0]
 

@@ -107,7 +107,7 @@ def predict(
     """One prediction for each row, by the installed model unless another is given."""
     model = model or load()
     columns = read_columns(table, shape)
-    for row in np.flatnonzero(~columns.described)[:1]:
+    for row in np.flatnonzero(~columns.described)[:1].tolist():
         raise RowError(row, None, what_is_missing(table, columns, row))
     modes, probabilities = model.classify(columns)
     by_rule = {"Vp_over_Vn": rules.by_strength(columns), "a_over_D": rules.by_span(columns)}

@@ -83,6 +83,20 @@ def load(path: Path) -> Stack:
     return model
 
 
+def with_settings(
+    table: pd.DataFrame | None, settings: Sequence[str], model: Stack
+) -> pd.DataFrame:
+    """Return the table, or one blank building, with each NAME=VALUE set in every row."""
+    table = pd.DataFrame(index=[0]) if table is None else table
+    for name, equals, value in (text.partition("=") for text in settings):
+        feature = match(model.encoder.names, name)
+        if not equals or feature is None:
+            names = ", ".join(model.encoder.names)
+            raise InputError(f"--set takes NAME=VALUE, for one of: {names}.")
+        table[match(table.columns, feature) or feature] = value
+    return table
+
+
 def predict(table: pd.DataFrame, model: Stack) -> list[Prediction]:
     """One prediction for each row. Any feature may be blank or absent, but not all."""
     buildings = model.encoder.read(table)

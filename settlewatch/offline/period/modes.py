@@ -57,6 +57,15 @@ class Identified:
     highest_hz: float
 
 
+def cautions(record: Ambient, found: Identified) -> list[str]:
+    """Return what limits the trust in the modes that were found in a record."""
+    if not found.modes:
+        return ["no mode stands out of the noise. Record for longer, or higher up."]
+    if record.duration_s < 500 * found.modes[0].period_s:
+        return ["the record is under 500 periods long, so its damping is only rough."]
+    return []
+
+
 def identify(record: Ambient, *, highest_hz: float | None = None) -> Identified:
     """Modes from the lowest up; by default to ten times the lowest peak, and at most 25 Hz."""
     samples = signal.detrend(record.samples, axis=0)

@@ -99,7 +99,7 @@ class Stack(msgspec.Struct, frozen=True):
     def period_s(self, buildings: Buildings) -> Floats:
         matrix = self.encoder.matrix(buildings)
         blended = sum(each.weight * each.log_period(self.trend, matrix) for each in self.members)
-        return np.exp(blended + self.shift)
+        return np.exp(np.asarray(blended) + self.shift)
 
     def interval_s(self, buildings: Buildings, period_s: Floats) -> tuple[Floats, Floats]:
         """The middle 90 % of the held-out errors, widened for each blank number."""

@@ -1,4 +1,4 @@
-"""Four ways from runs to Sobol indices: polynomial chaos, and the paper's three."""
+"""Four estimators of Sobol indices from runs: polynomial chaos, and the paper's three."""
 
 from dataclasses import dataclass, field
 
@@ -153,7 +153,8 @@ def saltelli_blocks(runs: Runs) -> Floats | None:
         mixed = [np.where(own, blocks[:, -1], blocks[:, 0]) for own in np.eye(width, dtype=bool)]
         places = [np.flatnonzero((blocks == rows[:, None]).all(axis=(0, 2))) for rows in mixed]
         if width > 1 and all(len(found) for found in places):
-            return runs.output.reshape(-1, size)[:, [0, *(found[0] for found in places), -1]]
+            order = [0, *(int(found[0]) for found in places), -1]
+            return runs.output.reshape(-1, size)[:, order]
     return None
 
 

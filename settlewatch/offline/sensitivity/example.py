@@ -5,8 +5,10 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import msgspec
+import tomlkit
 
 from settlewatch.domain.errors import InputError, require_extra
+from settlewatch.domain.files import write_atomically
 from settlewatch.offline.sensitivity import building, frame
 from settlewatch.offline.sensitivity.analysis import Analysis
 from settlewatch.offline.sensitivity.models import Function
@@ -44,11 +46,11 @@ def write_inputs(folder: Path) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
     path = folder / "inputs.toml"
     if not path.exists():
-        tables = (
-            f'[{name}]\ndistribution = "{family}"\nmean = {mean}\ncov = {cov}\n'
+        tables = {
+            name: {"distribution": family, "mean": mean, "cov": cov}
             for name, (family, mean, cov) in building.INPUT_TABLE.items()
-        )
-        path.write_text("\n".join(tables))
+        }
+        write_atomically(path, tomlkit.dumps(tables).encode())
     return path
 
 

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from settlewatch.domain.errors import InputError
-from settlewatch.offline.saved import write_whole
+from settlewatch.offline.saved import write_output
 from settlewatch.offline.sensitivity.models import Command, Function, RunError
 from settlewatch.offline.tables import RowError, numbers
 
@@ -77,8 +77,18 @@ def run(
     return Outcome(table, list(outputs.columns), dict(sorted(failures.items())), reused)
 
 
+def journal_for(results: Path, *, restart: bool) -> Path:
+    """Return the journal beside a table of results. A table that has none is not overwritten."""
+    journal = results.with_name(results.name + ".journal")
+    if restart:
+        journal.unlink(missing_ok=True)
+    elif results.exists() and not journal.exists():
+        raise InputError(f"{results} exists. Name another file, or replace it with --restart.")
+    return journal
+
+
 def write_table(table: pd.DataFrame, path: Path) -> None:
-    write_whole(path, as_csv(table).encode())
+    write_output(path, as_csv(table).encode())
 
 
 def as_csv(table: pd.DataFrame) -> str:
@@ -92,7 +102,7 @@ def as_csv(table: pd.DataFrame) -> str:
 
 def _rows(design: pd.DataFrame) -> list[Values]:
     values = np.column_stack([numbers(design, name) for name in design.columns])
-    for row, place in np.argwhere(np.isnan(values))[:1]:
+    for row, place in np.argwhere(np.isnan(values))[:1].tolist():
         raise RowError(row, design.columns[place], "the input is blank. Fill it in.")
     return [dict(zip(design.columns, row, strict=True)) for row in values.tolist()]
 
@@ -120,7 +130,7 @@ def _resume(journal: Path, identity: str, keep_finished: bool) -> dict[object, V
             "edited. Discard them with --restart, or go on from them with --keep-finished."
         )
     first = msgspec.json.encode(_Header(JOURNAL_FORMAT, identity))
-    write_whole(journal, b"\n".join([first, *lines[1:], b""]))
+    write_output(journal, b"\n".join([first, *lines[1:], b""]))
     return {_key(each.inputs): each.outputs for each in finished}
 
 
