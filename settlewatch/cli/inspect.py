@@ -1,6 +1,5 @@
 """`settlewatch inspect`: how a recorded file is read."""
 
-import json
 import re
 import sys
 from datetime import UTC, tzinfo
@@ -8,6 +7,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+lazy import tomlkit
 
 from settlewatch.cli.common import JsonOption, new_app, print_json, print_table
 from settlewatch.cli.reading import reads_files
@@ -83,7 +83,7 @@ def _show(entries: list[dict[str, Any]], notes: list[str], with_site: bool) -> N
             "\nFor each point's table in the site file (channels are guessed from names and units):"
         )
         for channel, name in columns:
-            print(f"  columns = {{ {channel} = {json.dumps(name, ensure_ascii=False)} }}")
+            print(f"  columns = {{ {channel} = {tomlkit.string(name).as_string()} }}")
 
 
 def _row(entry: dict[str, Any]) -> list[str]:

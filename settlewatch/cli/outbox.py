@@ -1,3 +1,5 @@
+"""`settlewatch outbox`"""
+
 from typing import Annotated
 
 import typer
@@ -32,7 +34,7 @@ def outbox(
         queued = tables.resend(file, start_ms) if resend else 0
         with file.reading() as db:
             found = tables.figures(db)
-            kept, first_ms = db.execute("SELECT count(*), min(time_ms) FROM delivered").fetchone()
+            kept, first_ms = tables.delivered_span(db)
     first = None if first_ms is None else iso(first_ms, site.zone)
     if json:
         print_json({**found, "delivered": kept, "delivered_since": first, "resent": queued})

@@ -1,6 +1,5 @@
 """`settlewatch probe`"""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Annotated, Any, get_args
 
@@ -8,21 +7,17 @@ import typer
 
 from settlewatch.cli import bus_options as options
 from settlewatch.cli.common import JsonOption, new_app, note, print_json, print_table
-from settlewatch.config.profile import MAX_READ, Order, Profile, builtin_names, builtin_text
+from settlewatch.config.profile import MAX_READ, Order, builtin_names, builtin_text
 from settlewatch.devices.connect import connected
 from settlewatch.devices.frames import Request
 from settlewatch.devices.master import Master
-from settlewatch.devices.plan import blocks_of, cover
-from settlewatch.devices.probe import PATIENCE_S, decodings, error_rates, read_registers
-from settlewatch.devices.sensor import Sensor
+from settlewatch.devices.probe import Sensors, error_rates, examine, line_state
+from settlewatch.devices.targets import Target, find_target, named_profile
 from settlewatch.domain.errors import InputError, SettlewatchError
 from settlewatch.domain.sweeps import Reading
 
 app = new_app()
 
-type Sensors = dict[
-    str, tuple[int, Profile | None]
-]  # by name: the address, and the profile if known
 _TRIES = 50
 _ADVICE = {
     "timeout": "no reply. Check the address, baud rate and parity with `settlewatch scan`",
@@ -57,13 +52,13 @@ def probe(
     registration: options.RegistrationOption = None,
     json: JsonOption = False,
 ) -> None:
-    """Show one sensor's raw frames and every way to decode them, or several sensors' error rate."""
+    """Show one sensor's raw frames and every decoding of them, or several sensors' error rate."""
     if profiles:
         return _print_profiles(profile)
     if not target:
         raise InputError("Give a port and an address, as in: settlewatch probe /dev/ttyUSB0 1")
     line = {"baud": baud, "parity": parity, "stop_bits": stop_bits, "registration": registration}
-    where = options.find_target(target, bus, sensor, **line)
+    where = find_target(target, bus, sensor, **line)
     sensors = _sensors(where, sensor, profile)
     if register or count:
         sensors = {name: (address, None) for name, (address, _) in sensors.items()}
@@ -74,16 +69,16 @@ def probe(
             _error_rates(master, sensors, read, tries or _TRIES, json)
         else:
             [(address, known)] = sensors.values()
-            _show(_look(master, address, known, function, first, count), json)
+            _show(examine(master, address, known, function, first, count), json)
 
 
 def _print_profiles(name: str | None) -> None:
     if name:
-        options.named_profile(name, None)
+        named_profile(name, None)
     print("\n".join(map(builtin_text, [name] if name else builtin_names())), end="")
 
 
-def _sensors(where: options.Target, which: str | None, profile: str | None) -> Sensors:
+def _sensors(where: Target, which: str | None, profile: str | None) -> Sensors:
     devices = where.devices()
     if which is None or which in devices:
         chosen = {name: device for name, device in devices.items() if which in (None, name)}
@@ -93,50 +88,9 @@ def _sensors(where: options.Target, which: str | None, profile: str | None) -> S
     if devices and not which[:1].isdigit():
         names = ", ".join(list(devices)[:20])
         raise InputError(f"There is no point {which!r} on this bus. Use one of {names}.")
-    known = {device.address: device.profile for device in devices.values()}
-    sensors: Sensors = {}
-    for address in options.parse_addresses(which):
-        name = profile or known.get(address)
-        sensors[str(address)] = address, where.profile(name) if name else None
-    return sensors
-
-
-def _look(
-    master: Master,
-    address: int,
-    profile: Profile | None,
-    function: int,
-    register: int,
-    count: int | None,
-) -> dict[str, Any]:
-    frames: list[dict[str, str]] = []
-
-    def trace(direction: str, data: bytes) -> None:
-        if direction == "sent" or not frames:
-            frames.append({"sent": "", "received": ""})
-        frames[-1][direction] = f"{frames[-1][direction]} {data.hex(' ').upper()}".strip()
-
-    result: dict[str, Any] = {"frames": frames, "decodings": [], "failures": []}
-    reads = [(function, register, count)]
-    if profile:
-        sensor = Sensor(address, profile, profile.channels)
-        result["readings"] = sensor.read(master, patience_s=PATIENCE_S)
-        reads = [cover(block) for block in blocks_of(profile, profile.channels)]
-    master.trace = trace
-    for read in reads:
-        data = read_registers(master, address, *read)
-        if isinstance(data, str):
-            result["failures"].append(data)
-        else:
-            result["decodings"] += (each._asdict() for each in decodings(data, read[1]))
-    return result | _line_state(master)
-
-
-def _line_state(master: Master) -> dict[str, Any]:
     return {
-        "echo": bool(master.echoes),
-        "stray_bytes": master.noise_bytes,
-        "late_replies": master.counts["late"],
+        str(address): (address, where.profile_at(address, given=profile))
+        for address in options.parse_addresses(which)
     }
 
 
@@ -174,24 +128,13 @@ def _decoding_row(decoding: dict[str, Any]) -> list[str]:
 
 
 def _error_rates(master: Master, sensors: Sensors, read: Request, tries: int, json: bool) -> None:
-    def attempt(address: int, profile: Profile | None) -> str | None:
-        if profile:
-            sensor = Sensor(address, profile, profile.channels)
-            outcomes: list[Any] = list(sensor.read(master, patience_s=PATIENCE_S / 2).values())
-        else:
-            outcomes = [master.ask(read._replace(address=address), patience_s=PATIENCE_S / 2)]
-        return next((outcome for outcome in outcomes if isinstance(outcome, str)), None)
-
-    reads: dict[str, Callable[[], str | None]] = {
-        name: partial(attempt, *sensor) for name, sensor in sensors.items()
-    }
     with options.progress_bar() as bar:
-        task = bar.add_task("Reading", total=tries * len(reads))
-        tallies = error_rates(master, reads, tries, partial(bar.advance, task))
+        task = bar.add_task("Reading", total=tries * len(sensors))
+        tallies = error_rates(master, sensors, read, tries, partial(bar.advance, task))
     failed = sum(sum(tally.failures.values()) for tally in tallies)
     percent = round(100 * failed / sum(tally.tries for tally in tallies), 2)
     if json:
-        return print_json({"error_percent": percent, "sensors": tallies} | _line_state(master))
+        return print_json({"error_percent": percent, "sensors": tallies} | line_state(master))
     rows = [
         [
             *(tally.name, str(tally.tries), f"{tally.error_percent:g}"),
@@ -202,4 +145,4 @@ def _error_rates(master: Master, sensors: Sensors, read: Request, tries: int, js
     ]
     print_table(["sensor", "reads", "errors %", "median ms", "failures"], rows)
     print(f"Error rate of the bus, with no retries: {percent:g} %")
-    _note_line_state(_line_state(master))
+    _note_line_state(line_state(master))

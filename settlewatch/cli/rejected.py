@@ -1,3 +1,5 @@
+"""`settlewatch rejected`"""
+
 import sys
 from collections.abc import Iterable
 from contextlib import closing

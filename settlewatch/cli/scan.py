@@ -1,20 +1,16 @@
 """`settlewatch scan`"""
 
 import time
-from itertools import groupby
 from typing import Annotated
 
 import typer
-from msgspec import structs
 
 from settlewatch.cli import bus_options as options
 from settlewatch.cli.common import JsonOption, new_app, note, print_json
-from settlewatch.config.bus import Bus, Device
-from settlewatch.config.structure import Point
-from settlewatch.devices.entries import table_toml
-from settlewatch.devices.scan import BAUDS, PARITIES, Found, Scan, line_settings
+from settlewatch.config.bus import Bus
+from settlewatch.devices.scan import BAUDS, PARITIES, Found, Scan, line_settings, site_entries
+from settlewatch.devices.targets import find_target
 from settlewatch.domain.errors import SettlewatchError
-from settlewatch.instruments import INSTRUMENTS
 
 app = new_app()
 
@@ -44,7 +40,7 @@ def scan(
 ) -> None:
     """Find the sensors on a bus, and print site-file entries for them. It only reads."""
     line = {"baud": baud, "parity": parity, "stop_bits": stop_bits, "registration": registration}
-    where = options.find_target(target, bus, None, **line)
+    where = find_target(target, bus, None, **line)
     channels = where.profile(profile).channels if profile else {}
     settings = line_settings(
         where.bus, [baud] if baud else BAUDS, [where.bus.parity] if parity else PARITIES
@@ -55,9 +51,7 @@ def scan(
     if json:
         print_json({"sensors": [_document(each) for each in found]})
     else:
-        print(
-            _entries([each for each in found if not each.garbled], profile, set(channels)), end=""
-        )
+        print(site_entries(found, profile, channels), end="")
     for each in (each for each in found if each.garbled):
         note(
             f"Address {each.address} answers garbled at {_setting(each.bus)}: two sensors may "
@@ -95,32 +89,3 @@ def _setting(bus: Bus) -> str:
 def _document(found: Found) -> dict[str, object]:
     line = {} if found.bus.endpoint else {"baud": found.bus.baud, "parity": found.bus.parity}
     return {"address": found.address, **line, "garbled": found.garbled, "fits": found.fits}
-
-
-def _entries(found: list[Found], profile: str | None, channels: set[str]) -> str:
-    tables = []
-    for index, (bus, sensors) in enumerate(groupby(found, lambda each: each.bus)):
-        if index:
-            bus = structs.replace(bus, id=f"{bus.id[:60]}-{index + 1}")
-            tables.append("# These have other line settings: change them, or use another port.")
-        tables.append(table_toml("[[bus]]", bus, always=() if bus.endpoint else ("baud",)))
-        if not index:
-            tables.append('[[structure]]\nid = "house"\n')
-        tables += (_point(each, bus, profile, channels) for each in sensors)
-    return "\n".join(tables)
-
-
-def _point(found: Found, bus: Bus, profile: str | None, channels: set[str]) -> str:
-    """A wrong map can give plausible values, so the choice of profile is left to a person."""
-    channels = channels or {name for readings in found.fits.values() for name in readings}
-    kinds = [
-        kind for kind, each in INSTRUMENTS.items() if channels.intersection(each.channel_names)
-    ]
-    device = Device(bus=bus.id, address=found.address, profile=profile or "CHOOSE")
-    point = Point(id=f"A{found.address}", kind=kinds[0] if kinds else "level", device=device)
-    fits = (
-        f"# as {name}: {', '.join(f'{key} {value:g}' for key, value in readings.items())}\n"
-        for name, readings in found.fits.items()
-        if profile in (None, name)
-    )
-    return table_toml("[[structure.point]]", point) + "".join(fits)

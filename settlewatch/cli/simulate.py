@@ -1,6 +1,5 @@
 """`settlewatch simulate`"""
 
-import math
 from pathlib import Path
 from typing import Annotated
 
@@ -9,25 +8,28 @@ import typer
 from settlewatch.cli.common import new_app, note
 from settlewatch.cli.reading import reads_files
 from settlewatch.cli.run import stop_on_signals
-from settlewatch.config.load import convert as convert_table
+from settlewatch.config.load import convert
 from settlewatch.config.structure import Point, Structure
-from settlewatch.devices.simulator import Source, one_by_one, serve, site_toml
+from settlewatch.devices.simulator import (
+    Source,
+    scenario_source,
+    series_source,
+    serve,
+    site_toml,
+    write_site,
+)
 from settlewatch.domain.errors import InputError
-from settlewatch.domain.sweeps import TEMPERATURE, Sweep
-from settlewatch.domain.times import DAY_MS, Duration, now_ms
+from settlewatch.domain.times import Duration
+from settlewatch.instruments import INSTRUMENTS
 from settlewatch.recorded.options import ReadOptions
-lazy from settlewatch.recorded.picking import pick
+lazy from settlewatch.recorded.picking import pick, values_by_channel
 lazy from settlewatch.recorded.series import read_series
-lazy from settlewatch.recorded.units import convert
 lazy from settlewatch.simulation.building import paper_structure
 lazy from settlewatch.simulation.scenarios import SCENARIOS
-lazy from settlewatch.simulation.world import World
 
 app = new_app()
 
 type Served = tuple[Structure, Source, list[str]]  # the last: channels to serve with every digit
-
-_MARK = "# Written by `settlewatch simulate`, which replaces it while this line is here.\n"
 
 
 @app.command()
@@ -39,7 +41,7 @@ def simulate(
     ] = None,
     series: Annotated[str | None, typer.Option(help="Which of the file's series.")] = None,
     kind: Annotated[
-        str, typer.Option(help="The series is settlement, level, tilt or crack.")
+        str, typer.Option(help=f"The series is one of {', '.join(INSTRUMENTS)}.")
     ] = "settlement",
     scenario: Annotated[str, typer.Option(help="What happens; `list` shows them.")] = "quiet",
     day: Annotated[float, typer.Option(min=0, max=36500, help="Start on this day of it.")] = 0,
@@ -75,7 +77,7 @@ def simulate(
     stop = stop_on_signals()
     with serve(structure, source, listen=listen, link=link, exact=exact) as port:
         if site:
-            _write_site(site, site_toml(structure, port, interval, exact=exact))
+            write_site(site, site_toml(structure, port, interval, exact=exact))
         print(port, flush=True)
         addresses = ", ".join(f"{p.id} at {n}" for n, p in enumerate(structure.points, 1))
         note(f"Serving {addresses}. Ctrl-C stops.")
@@ -91,49 +93,17 @@ def _list_scenarios() -> None:
 
 
 def _building(scenario: str, day: float, speed: float, seed: int) -> Served:
-    if scenario not in SCENARIOS:
-        raise InputError(f"There is no scenario {scenario!r}. Use one of {', '.join(SCENARIOS)}.")
-    if math.isnan(day + speed):
-        raise InputError("--day and --speed must be ordinary numbers.")
-    structure, began_ms = paper_structure(), now_ms()
-    world = World(
-        structure, SCENARIOS[scenario], start_ms=began_ms - round(day * DAY_MS), seed=seed
-    )
-    return structure, lambda now: world.sweep(began_ms + round(speed * (now - began_ms))), []
+    structure = paper_structure()
+    return structure, scenario_source(structure, scenario, day=day, speed=speed, seed=seed), []
 
 
 def _recorded(file: Path, name: str | None, kind: str, options: ReadOptions) -> Served:
-    point = convert_table({"id": "A1", "kind": kind}, Point, "--kind")
-    channel = point.instrument.channel_names[0]
+    point = convert({"id": "A1", "kind": kind}, Point, "--kind")
     recorded = read_series(file, options)
-    picked, unit = pick(recorded, name), channel.rpartition("_")[2]
-    values = convert(picked.value, picked.unit or unit, unit)
-    if values is None:
-        raise InputError(
-            f"{file}: {picked.name!r} is in {picked.unit}, and a {kind} point needs {unit}. "
-            "Give --kind or --unit."
-        )
-    for remark in (*recorded.notes, f"{len(values):,} values of {picked.name!r}, in {unit}."):
+    picked = pick(recorded, name)
+    values = values_by_channel(picked, point.instrument, str(file))
+    count, unit = len(picked.value), point.instrument.channels[0].unit
+    for remark in (*recorded.notes, f"{count:,} values of {picked.name!r}, in {unit}."):
         note(remark)
-    columns = {channel: values.tolist()}
-    if picked.temperature_c is not None and any(map(math.isfinite, picked.temperature_c)):
-        columns[TEMPERATURE] = picked.temperature_c.tolist()
-    sweeps = (
-        Sweep("record", 0, {point.id: dict(zip(columns, row, strict=True))})
-        for row in zip(*columns.values(), strict=True)
-    )
-    source = one_by_one(sweeps, lambda: note("All values have been served."))
-    return Structure(id="record", points=(point,)), source, list(columns)
-
-
-def _write_site(path: Path, tables: str) -> None:
-    """Replace only a file that this command wrote."""
-    path = path / "site.toml" if path.is_dir() else path
-    try:
-        if path.exists() and not path.read_bytes().startswith(_MARK.encode()):
-            raise InputError(f"{path} exists, and is left as it is. Give --site a new name.")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        head = '[site]\nid = "simulated"\ndata_dir = "simulated-data"\n'
-        path.write_text(f"{_MARK}\n{head}\n{tables}", encoding="utf-8")
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}. Give --site another path.") from None
+    source = series_source(point.id, values, lambda: note("All values have been served."))
+    return Structure(id="record", points=(point,)), source, list(values)

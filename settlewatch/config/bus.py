@@ -9,9 +9,10 @@ from urllib.parse import urlsplit
 from msgspec import Meta
 
 from settlewatch.config.base import Table, check_id, check_unique
-from settlewatch.config.profile import HEAD_UNITS, Profile, builtin_names, builtin_profile
+from settlewatch.config.profile import Profile, builtin_names, builtin_profile
 from settlewatch.domain.times import Duration
-from settlewatch.instruments import INSTRUMENTS
+from settlewatch.instruments import CHANNELS, INSTRUMENTS
+from settlewatch.instruments.units import MM_OF_WATER, PASCALS
 
 __all__ = ["Bus", "Device", "Endpoint", "Parity", "Profile", "check_devices", "find_profile"]
 
@@ -142,12 +143,12 @@ def check_devices(
 
 def check_head_unit(unit: str, profile: Profile) -> None:
     """A pressure must become a head once: by the profile or by the point, not by both."""
-    channel = profile.channels.get("level_mm")
-    if unit in HEAD_UNITS and channel and channel.unit:
-        raise ValueError(
-            f"its profile already turns {channel.unit} into mm, so unit = {unit!r} would convert "
-            'twice; write unit = "mm-water"'
-        )
+    for name, channel in profile.channels.items():
+        if CHANNELS[name].head and channel.unit and unit in PASCALS and unit != MM_OF_WATER:
+            raise ValueError(
+                f"its profile already turns {channel.unit} into mm, so unit = {unit!r} would "
+                f'convert twice; write unit = "{MM_OF_WATER}"'
+            )
 
 
 def _check_device(
@@ -157,9 +158,10 @@ def _check_device(
         others = f", or use one of {', '.join(sorted(bus_ids)[:20])}" if bus_ids else ""
         raise ValueError(f"there is no bus {device.bus!r}; add a [[bus]] with that id{others}")
     channels = find_profile(device.profile, profiles).channels
-    if not any(name in channels for name in INSTRUMENTS[kind].channel_names):
+    wanted = INSTRUMENTS[kind].channel_names
+    if not any(name in channels for name in wanted):
         raise ValueError(
-            f"profile {device.profile!r} has no {' or '.join(INSTRUMENTS[kind].channel_names)}, which a {kind} "
+            f"profile {device.profile!r} has no {' or '.join(wanted)}, which a {kind} "
             "point needs; add the channel, or change the kind or the profile"
         )
 

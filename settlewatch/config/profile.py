@@ -11,6 +11,7 @@ from msgspec import Meta
 from settlewatch.config.base import Table
 from settlewatch.domain.times import Duration
 from settlewatch.instruments import CHANNELS
+from settlewatch.instruments.units import PASCALS, UNITS, Converter, converter, water_head_mm
 
 type Word = Annotated[int, Meta(ge=0, le=0xFFFF)]
 type Order = Literal["ABCD", "CDAB", "BADC", "DCBA"]
@@ -20,24 +21,21 @@ type ValueType = Literal[
 
 MAX_READ = 125  # registers; the protocol's limit
 _FOLDER = Path(__file__).with_name("profiles")
-_MM_OF_WATER_PER_PA = 1 / 9.80665
-_PRESSURE_PA = {"Pa": 1, "hPa": 100, "mbar": 100, "kPa": 1e3, "bar": 1e5, "MPa": 1e6}
-
-# By the ending of a channel's name: the units that a sensor may report, as multiples of ours.
-UNITS: dict[str, dict[str, float]] = {
-    "mm": {"mm": 1, "um": 1e-3, "cm": 10, "m": 1e3, "in": 25.4},
-    "deg": {"deg": 1, "arcmin": 1 / 60, "arcsec": 1 / 3600, "rad": 57.29577951308232},
-    "c": {"C": 1},
-}
-HEAD_UNITS = {unit: pa * _MM_OF_WATER_PER_PA for unit, pa in _PRESSURE_PA.items()}
-_OTHER_UNITS = {"deg": ("sin", "mm/m"), "c": ("K", "F")}  # not plain multiples
-_KNOWN_CHANNELS = tuple(CHANNELS)
 
 
-def units_of(channel: str) -> tuple[str, ...]:
-    ending = channel.rpartition("_")[2]
-    pressures = HEAD_UNITS if channel == "level_mm" else ()
-    return (*UNITS[ending], *_OTHER_UNITS.get(ending, ()), *pressures)
+@cache
+def converter_to(channel: str, unit: str) -> Converter | None:
+    """Return the function from a sensor's `unit` to the channel's, or None if there is none."""
+    own = CHANNELS[channel]
+    if own.head and unit in PASCALS and (from_mm := converter("mm", own.unit)):
+        return lambda pressure: from_mm(pressure * water_head_mm(unit))
+    return converter(unit, own.unit)
+
+
+def units_of(channel: str) -> list[str]:
+    """Return the units in which a sensor may report the channel."""
+    units = dict.fromkeys((CHANNELS[channel].unit, *UNITS))
+    return [unit for unit in units if converter_to(channel, unit)]
 
 
 def width_of(kind: ValueType) -> int:
@@ -131,9 +129,9 @@ class Profile(Table, frozen=True, kw_only=True):
         if self.warm_up and self.warm_up.seconds > 30:
             raise ValueError('warm_up is too long; give at most "30s"')
         for name, channel in self.channels.items():
-            if name not in _KNOWN_CHANNELS:
-                raise ValueError(f"unknown channel {name!r}; use {', '.join(_KNOWN_CHANNELS)}")
-            if channel.unit not in (None, *units_of(name)):
+            if name not in CHANNELS:
+                raise ValueError(f"unknown channel {name!r}; use {', '.join(CHANNELS)}")
+            if channel.unit is not None and not converter_to(name, channel.unit):
                 raise ValueError(
                     f"{name} cannot be in {channel.unit!r}; use {', '.join(units_of(name))}"
                 )

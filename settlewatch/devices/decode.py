@@ -2,10 +2,10 @@
 
 import math
 import struct
-from collections.abc import Callable
 
-from settlewatch.config.profile import HEAD_UNITS, UNITS, Channel, Order, ValueType
+from settlewatch.config.profile import Channel, Order, ValueType, converter_to
 from settlewatch.domain.sweeps import Reading
+from settlewatch.instruments import CHANNELS
 
 _FORMATS = {
     "int16": ">h",
@@ -23,14 +23,6 @@ _SENTINELS = {
     "uint32": (0xFFFF_FFFF,),
     "fixed32": (0x7FFF_FFFF, 0x8000_0000),
 }
-_CURVES: dict[str, Callable[[float], float]] = {
-    "sin": lambda sine: math.degrees(math.asin(sine)) if abs(sine) <= 1 else math.inf,
-    "mm/m": lambda slope: math.degrees(math.atan(slope / 1000)),
-    "K": lambda kelvin: kelvin - 273.15,
-    "F": lambda fahrenheit: (fahrenheit - 32) / 1.8,
-}
-# Without a stated range, only what no instrument could measure is refused.
-_POSSIBLE = {"mm": (-1e6, 1e6), "deg": (-360.0, 360.0), "c": (-273.15, 1000.0)}
 # No instrument resolves this. Swapped words give such floats, which look like a steady zero.
 _SMALLEST_FLOAT = 1e-20
 _MAX_DECIMALS = 9
@@ -72,16 +64,16 @@ def decode(name: str, channel: Channel, data: bytes, decimals: int = 0) -> Readi
         return raw
     if decimals > _MAX_DECIMALS:
         return "out-of-range"
-    ending = name.rpartition("_")[2]
     value = raw * channel.scale / 10**decimals + channel.offset
-    if channel.unit in _CURVES:
-        value = _CURVES[channel.unit](value)
-    elif channel.unit:
-        value *= HEAD_UNITS.get(channel.unit) or UNITS[ending][channel.unit]
+    if channel.unit and (convert := converter_to(name, channel.unit)):
+        try:
+            value = convert(value)
+        except ValueError:  # a sine beyond 1
+            return "out-of-range"
     if value != raw:
         value = round(value, 10)  # 50320 x 0.01 is 503.2, not 503.20000000000005
     value = channel.sign * value + 0.0
-    lowest, highest = channel.range or _POSSIBLE[ending]
+    lowest, highest = channel.range or CHANNELS[name].possible
     return value if lowest <= value <= highest else "out-of-range"
 
 

@@ -1,28 +1,26 @@
 """Write settings as entries of a site file."""
 
-import json
+from collections.abc import Container
 from typing import Any
 
 import msgspec
+import tomlkit
+from tomlkit.items import Table as TomlTable
 
 from settlewatch.config.base import Table
-from settlewatch.config.structure import Structure
 from settlewatch.domain.times import Duration
 
 
-def table_toml(header: str, table: Table, *, always: tuple[str, ...] = (), skip: str = "") -> str:
-    """The table under `header`, without `skip` and the keys that have their default."""
-    settings = _settings(table, always).items()
-    lines = (f"{key} = {_value(value)}" for key, value in settings if key != skip)
-    return "\n".join([header, *lines]) + "\n"
+def toml_table(table: Table, *, always: Container[str] = ()) -> TomlTable:
+    """Return the table's keys that differ from their default, and those in `always`."""
+    entry = tomlkit.table()
+    for key, value in _settings(table, always).items():
+        is_array_of_tables = isinstance(value, tuple) and value and isinstance(value[0], Table)
+        entry[key] = list(map(toml_table, value)) if is_array_of_tables else _inline(value)
+    return entry
 
 
-def structure_toml(structure: Structure) -> str:
-    head = table_toml("[[structure]]", structure, skip="point")
-    return "\n".join([head, *(table_toml("[[structure.point]]", p) for p in structure.points)])
-
-
-def _settings(table: Table, always: tuple[str, ...] = ()) -> dict[str, Any]:
+def _settings(table: Table, always: Container[str] = ()) -> dict[str, Any]:
     settings = {}
     for field in msgspec.structs.fields(table):
         value, make = getattr(table, field.name), field.default_factory
@@ -31,12 +29,15 @@ def _settings(table: Table, always: tuple[str, ...] = ()) -> dict[str, Any]:
     return settings
 
 
-def _value(value: Any) -> str:
+def _inline(value: Any) -> Any:
     if isinstance(value, Table):
         value = _settings(value)
     if isinstance(value, dict):
-        pairs = (f"{k if k.isidentifier() else _value(k)} = {_value(v)}" for k, v in value.items())
-        return f"{{ {', '.join(pairs)} }}"
+        table = tomlkit.inline_table()
+        table.update({key: _inline(each) for key, each in value.items()})
+        return table
     if isinstance(value, tuple | list):
-        return f"[{', '.join(map(_value, value))}]"
-    return json.dumps(str(value) if isinstance(value, Duration) else value, ensure_ascii=False)
+        array = tomlkit.array()
+        array.extend(map(_inline, value))
+        return array
+    return str(value) if isinstance(value, Duration) else value

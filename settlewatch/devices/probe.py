@@ -2,20 +2,24 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from statistics import median
-from typing import NamedTuple, get_args
+from typing import Any, NamedTuple, get_args
 
 from msgspec import Struct
 
-from settlewatch.config.profile import Order, ValueType, width_of
+from settlewatch.config.profile import Order, Profile, ValueType, width_of
 from settlewatch.devices.decode import raw_number, reorder
 from settlewatch.devices.frames import Request
 from settlewatch.devices.master import UNANSWERED, Master
+from settlewatch.devices.plan import blocks_of, cover
+from settlewatch.devices.sensor import Sensor
 from settlewatch.domain.sweeps import Reading
 
-PATIENCE_S = 1.0
+_PATIENCE_S = 1.0
 _COUNTS = (8, 4, 2, 1)
+
+type Sensors = dict[str, tuple[int, Profile | None]]  # by name: address, and profile if known
 
 
 class Decoding(NamedTuple):
@@ -32,6 +36,46 @@ class Tally(Struct):
     median_ms: float | None  # of a good read, wire time included
 
 
+def examine(
+    master: Master,
+    address: int,
+    profile: Profile | None,
+    function: int,
+    register: int,
+    count: int | None,
+) -> dict[str, Any]:
+    """Return one sensor's frames, their decodings and failures, and its profile's readings."""
+    frames: list[dict[str, str]] = []
+
+    def trace(direction: str, data: bytes) -> None:
+        if direction == "sent" or not frames:
+            frames.append({"sent": "", "received": ""})
+        frames[-1][direction] = f"{frames[-1][direction]} {data.hex(' ').upper()}".strip()
+
+    result: dict[str, Any] = {"frames": frames, "decodings": [], "failures": []}
+    reads = [(function, register, count)]
+    if profile:
+        sensor = Sensor(address, profile, profile.channels)
+        result["readings"] = sensor.read(master, patience_s=_PATIENCE_S)
+        reads = [cover(block) for block in blocks_of(profile, profile.channels)]
+    master.trace = trace
+    for read in reads:
+        data = read_registers(master, address, *read)
+        if isinstance(data, str):
+            result["failures"].append(data)
+        else:
+            result["decodings"] += (each._asdict() for each in decodings(data, read[1]))
+    return result | line_state(master)
+
+
+def line_state(master: Master) -> dict[str, Any]:
+    return {
+        "echo": bool(master.echoes),
+        "stray_bytes": master.noise_bytes,
+        "late_replies": master.counts["late"],
+    }
+
+
 def read_registers(
     master: Master, address: int, function: int, register: int, count: int | None
 ) -> bytes | str:
@@ -40,7 +84,7 @@ def read_registers(
     for amount in [count] if count else _COUNTS:
         if register + amount <= 0x10000:
             request = Request(address, function, register, amount)
-            outcome = master.ask(request, patience_s=PATIENCE_S)
+            outcome = master.ask(request, patience_s=_PATIENCE_S)
             if isinstance(outcome, bytes):
                 break
     return outcome
@@ -61,28 +105,38 @@ def decodings(data: bytes, first_register: int) -> Iterator[Decoding]:
 
 def error_rates(
     master: Master,
-    reads: Mapping[str, Callable[[], str | None]],
+    sensors: Sensors,
+    read: Request,
     tries: int,
     progress: Callable[[], None] = lambda: None,
 ) -> list[Tally]:
-    """Call each read, which gives its failure or None, `tries` times with no retries.
+    """Read each sensor `tries` times with no retries: by its profile, or else with `read`.
 
     The values are thrown away, so a late reply does no harm and no read is put off for one.
     """
-    failures: dict[str, Counter[str]] = {name: Counter() for name in reads}
-    times_ms: dict[str, list[float]] = {name: [] for name in reads}
+    failures: dict[str, Counter[str]] = {name: Counter() for name in sensors}
+    times_ms: dict[str, list[float]] = {name: [] for name in sensors}
     for _ in range(tries):
-        for name, read in reads.items():
+        for name, (address, profile) in sensors.items():
             progress()
             if _given_up(failures[name], times_ms[name]):
                 continue
             master.forgive()
             started_s = time.monotonic()
-            if failure := read():
+            if failure := _failure(master, read._replace(address=address), profile):
                 failures[name][failure] += 1
             else:
                 times_ms[name].append(1000 * (time.monotonic() - started_s))
-    return [_tally(name, failures[name], times_ms[name]) for name in reads]
+    return [_tally(name, failures[name], times_ms[name]) for name in sensors]
+
+
+def _failure(master: Master, read: Request, profile: Profile | None) -> str | None:
+    if profile:
+        sensor = Sensor(read.address, profile, profile.channels)
+        outcomes: list[object] = list(sensor.read(master, patience_s=_PATIENCE_S / 2).values())
+    else:
+        outcomes = [master.ask(read, patience_s=_PATIENCE_S / 2)]
+    return next((outcome for outcome in outcomes if isinstance(outcome, str)), None)
 
 
 def _given_up(failures: Counter[str], times_ms: list[float]) -> bool:

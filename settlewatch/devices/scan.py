@@ -1,18 +1,22 @@
 """Find the sensors on a bus, and their baud rate and parity. It only reads."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from itertools import product
+from itertools import groupby, product
 
+import tomlkit
 from msgspec import structs
 
-from settlewatch.config.bus import Bus, Parity
+from settlewatch.config.bus import Bus, Device, Parity
 from settlewatch.config.profile import builtin_names, builtin_profile
+from settlewatch.config.structure import Point
 from settlewatch.devices.connect import connected
+from settlewatch.devices.entries import toml_table
 from settlewatch.devices.frames import Request
 from settlewatch.devices.master import CORRUPT, TIMEOUT, UNANSWERED, Master
 from settlewatch.devices.sensor import Readings, Sensor
+from settlewatch.instruments import INSTRUMENTS
 
 BAUDS = (9600, 4800, 19200, 38400, 115200, 57600, 2400, 1200)  # the commonest first
 PARITIES: tuple[Parity, ...] = ("none", "even", "odd")
@@ -37,6 +41,37 @@ def line_settings(bus: Bus, bauds: Sequence[int], parities: Sequence[Parity]) ->
     if bus.endpoint:
         return [bus]
     return [structs.replace(bus, baud=b, parity=p) for p, b in product(parities, bauds)]
+
+
+def site_entries(found: Sequence[Found], profile: str | None, channels: Collection[str]) -> str:
+    """Return site-file entries for the sensors that answer cleanly. `channels` are `profile`'s."""
+    entries = []
+    by_setting = groupby((each for each in found if not each.garbled), lambda each: each.bus)
+    for index, (bus, sensors) in enumerate(by_setting):
+        if index:
+            bus = structs.replace(bus, id=f"{bus.id[:60]}-{index + 1}")
+            entries.append("# These have other line settings: change them, or use another port.")
+        always = () if bus.endpoint else ("baud",)
+        entries.append(tomlkit.dumps({"bus": [toml_table(bus, always=always)]}))
+        if not index:
+            entries.append(tomlkit.dumps({"structure": [{"id": "house"}]}))
+        entries += (_point_entry(each, bus, profile, channels) for each in sensors)
+    return "\n".join(entries)
+
+
+def _point_entry(found: Found, bus: Bus, profile: str | None, channels: Collection[str]) -> str:
+    """A wrong map can give plausible values, so the choice of profile is left to a person."""
+    read = set(channels) or {name for readings in found.fits.values() for name in readings}
+    kinds = [kind for kind, each in INSTRUMENTS.items() if read.intersection(each.channel_names)]
+    device = Device(bus=bus.id, address=found.address, profile=profile or "CHOOSE")
+    table = toml_table(Point(id=f"A{found.address}", kind=[*kinds, *INSTRUMENTS][0], device=device))
+    for name, readings in found.fits.items():
+        if profile in (None, name):
+            values = ", ".join(f"{key} {value:g}" for key, value in readings.items())
+            table.add(tomlkit.comment(f"as {name}: {values}"))
+    points = tomlkit.aot()
+    points.append(table)
+    return tomlkit.dumps({"structure": {"point": points}})
 
 
 class Scan:
@@ -85,7 +120,7 @@ class Scan:
         if not unknown:
             return False
         with self._connect(bus) as master:
-            noisy = {address for address in unknown if self._knock(master, bus, address)}
+            noisy = {address for address in unknown if self._answers(master, bus, address)}
             master.listen(2 * master.link.least_wait_s)
             # A slow sensor's reply is overheard while later addresses are being asked.
             for address in unknown:
@@ -93,7 +128,7 @@ class Scan:
                     self._confirm(master, bus, address)
         return any(a in self.found and not self.found[a].garbled for a in unknown)
 
-    def _knock(self, master: Master, bus: Bus, address: int) -> bool:
+    def _answers(self, master: Master, bus: Bus, address: int) -> bool:
         self._done += 1
         self._progress(bus, self._done, self._planned)
         request, patience_s = Request(address, *self._read), master.link.least_wait_s / 4

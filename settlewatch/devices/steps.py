@@ -3,22 +3,33 @@
 from collections.abc import Mapping, Sequence
 
 from settlewatch.config.bus import Bus
-from settlewatch.config.profile import HEAD_UNITS
 from settlewatch.config.structure import Point
 from settlewatch.domain.sweeps import Reading
+from settlewatch.instruments import Channel
+from settlewatch.instruments.units import PASCALS, converter, water_head_mm
 
 CONFIRMING_SWEEPS = 3  # grading needs two; the third covers a failed read
 _MOST_IN_A_ROW = 4  # grading would take more for the usual interval; the rest follow the next sweep
 
 
+def _smallest_step(bus: Bus, point: Point, channel: Channel) -> float:
+    """Return the change between two raw readings that counts as a step."""
+    instrument = point.instrument
+    if instrument.bus_step_key:
+        step = getattr(bus, instrument.bus_step_key)
+    else:
+        to_channel_unit = converter(instrument.quantity.unit, channel.unit)
+        step = to_channel_unit(instrument.step) if to_channel_unit else instrument.step
+    return step / water_head_mm(point.unit) if point.unit in PASCALS else step
+
+
 class StepWatch:
     def __init__(self, bus: Bus, points: Sequence[Point], *, restarted: bool) -> None:
         """After a restart the last readings are not at hand, so any first one may be a step."""
-        limits = {"tilt": bus.step_deg, "crack": bus.step_crack_mm}
         self._limits = {
-            (point.id, name): limits.get(point.kind, bus.step_mm) / HEAD_UNITS.get(point.unit, 1)
+            (point.id, channel.name): _smallest_step(bus, point, channel)
             for point in points
-            for name in point.instrument.channel_names
+            for channel in point.instrument.channels
         }
         baselines = {(p.id, name): value for p in points for name, value in p.baseline.items()}
         self._last = {} if restarted else baselines

@@ -141,6 +141,11 @@ def count(db: sqlite3.Connection, table: str) -> int:
     return db.execute("SELECT count FROM tally WHERE name = ?", (table,)).fetchone()[0]
 
 
+def delivered_span(db: sqlite3.Connection) -> tuple[int, int | None]:
+    """Return how many delivered sweeps are kept, and the time of the earliest."""
+    return db.execute("SELECT count(*), min(time_ms) FROM delivered").fetchone()
+
+
 def figures(db: sqlite3.Connection) -> dict[str, int | None]:
     oldest = db.execute("SELECT queued_ms FROM waiting ORDER BY seq LIMIT 1").fetchone()
     return {

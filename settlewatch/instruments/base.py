@@ -13,12 +13,17 @@ class Channel(Struct, frozen=True):
     """One raw reading, as sensors send it and the store keeps it."""
 
     name: str  # ends in its unit
-    unit: str
+    unit: str  # one in units.py is converted from its relatives; any other is taken as it stands
     headers: str  # a regular expression for what a file's header may call it
     decimals: int = 2
+    hint: str | None = None  # replaces `headers` when `inspect` guesses from any part of a name
+    possible: tuple[float, float] = (-1e6, 1e6)  # a polled value outside this is a failed read
+    head: bool = False  # a height of liquid, which a sensor may report as a pressure
 
 
-TEMPERATURE_CHANNEL = Channel(TEMPERATURE, "°C", r"t|temp|temperature|温度")
+TEMPERATURE_CHANNEL = Channel(
+    TEMPERATURE, "°C", r"t|temp|temperature|温度", possible=(-273.15, 1000.0)
+)
 
 
 class Quantity(Struct, frozen=True):
@@ -78,7 +83,7 @@ class Instrument:
     logged = False  # usually read by a logger, so that a lone reading is stale within hours
     hydrostatic = False  # one of a circuit of gauges that share a liquid and a reference
     point_keys: tuple[str, ...] = ()  # of the site file, which only some kinds take
-    bus_step_key: str | None = None  # the [[bus]] key that replaces `step` for the poller
+    bus_step_key: str | None = None  # a key of [[bus]] that replaces `step` for the poller
 
     @cached_property
     def channel_names(self) -> tuple[str, ...]:

@@ -9,7 +9,12 @@ OPENING = Quantity("width_change_mm", "mm", criterion="cracks", absolute="width_
 class CrackGauge(Instrument):
     kind = "crack"
     channels = (
-        Channel("width_mm", "mm", r"(?:crack )?(?:width|opening)|crack|(?:裂缝)?宽度|缝宽|裂缝"),
+        Channel(
+            "width_mm",
+            "mm",
+            r"(?:crack )?(?:width|opening)|crack|(?:裂缝)?宽度|缝宽|裂缝",
+            hint="crack|width|joint|缝",
+        ),
     )
     quantity = OPENING
     travel = 1000.0

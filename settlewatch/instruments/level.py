@@ -9,7 +9,15 @@ _EVAPORATION_MM_PER_DAY = 0.03
 
 class LevelGauge(Instrument):
     kind = "level"
-    channels = (Channel("level_mm", "mm", r"(?:liquid |water )?level|head|液位值?|液位高度"),)
+    channels = (
+        Channel(
+            "level_mm",
+            "mm",
+            r"(?:liquid |water )?level|head|液位值?|液位高度",
+            hint="level|液位",
+            head=True,
+        ),
+    )
     quantity = SETTLEMENT
     travel = 3000.0
     step, transient, max_rate_uncertainty = 2.0, 9.0, 1.8

@@ -24,8 +24,10 @@ class TiltSensor(Instrument):
             "deg",
             rf"(?:tilt |angle |value |倾角 ?)?{axis}(?: axis| tilt| angle|[轴向]?(?:倾角|角度)?)",
             decimals=4,
+            hint=hint,
+            possible=(-360.0, 360.0),
         )
-        for axis in "xy"
+        for axis, hint in (("x", r"tilt|pitch|倾|\bx$"), ("y", r"(?<![a-z])(?:y|roll)(?![a-z])"))
     )
     quantity = TILT
     travel = 30.0

@@ -58,6 +58,6 @@ def converter(unit: str, target: str, maths: ModuleType = math) -> Converter | N
     return None
 
 
-def water_head(pressure_unit: str, length_unit: str = "mm") -> float:
+def water_head_mm(pressure_unit: str) -> float:
     """Return the height of water at 1,000 kg/m³ that exerts one `pressure_unit`."""
-    return PASCALS[pressure_unit] / PASCALS[MM_OF_WATER] / MILLIMETRES[length_unit]
+    return PASCALS[pressure_unit] / PASCALS[MM_OF_WATER]

@@ -14,23 +14,15 @@ from settlewatch.config.structure import Point, Structure
 from settlewatch.domain.errors import InputError
 from settlewatch.domain.record import Record, Series
 from settlewatch.domain.sweeps import TEMPERATURE
+from settlewatch.instruments import CHANNELS
+from settlewatch.instruments.settlement import SettlementPoint
 from settlewatch.recorded import words
 from settlewatch.recorded.options import ReadOptions
 from settlewatch.recorded.picking import called
 from settlewatch.recorded.recorded import NamedSeries, Recorded, in_time_order
 from settlewatch.recorded.series import read_series
-from settlewatch.recorded.units import channel_unit, convert, split_unit
+from settlewatch.recorded.units import convert, converts, split_unit
 from settlewatch.recorded.words import counted, listed, plain, quoted
-
-# What may stand beside a point's id. Changes, rates and elevations are other quantities.
-CHANNEL_WORDS = {
-    "level_mm": r"(?:liquid |water )?level|head|液位值?|液位高度",
-    "settlement_mm": r"(?:total |cumulative )?settlement|(?:累计|累积|总)?沉降[量值]?",
-    "width_mm": r"(?:crack )?(?:width|opening)|crack|(?:裂缝)?宽度|缝宽|裂缝",
-    "tilt_x_deg": r"(?:tilt |angle |value |倾角 ?)?x(?: axis| tilt| angle|[轴向]?(?:倾角|角度)?)",
-    "tilt_y_deg": r"(?:tilt |angle |value |倾角 ?)?y(?: axis| tilt| angle|[轴向]?(?:倾角|角度)?)",
-    TEMPERATURE: r"t|temp|temperature|温度",
-}
 
 
 @dataclass(frozen=True)
@@ -115,7 +107,7 @@ def match(
         return feeds
     stem = plain(Path(recorded.place).stem)
     points = [(s, p) for s in structures for p in s.points]
-    named = _settle(list(_by_columns(points, series)), structures, stem, recorded)
+    named = _resolve_rivals(list(_by_columns(points, series)), structures, stem, recorded)
     fed = {(f.structure, f.point, f.channel) for f in named}
     used = {id(f.source) for f in named}
     # A point fed by a long table's label also takes that label's temperature.
@@ -128,7 +120,7 @@ def match(
         for f in _by_id(points, aliases, unused, stem)
         if (f.structure, f.point, f.channel) not in fed
     ]
-    return feeds + named + _settle(by_id, structures, stem, recorded)
+    return feeds + named + _resolve_rivals(by_id, structures, stem, recorded)
 
 
 def _by_columns(points: list[tuple[Structure, Point]], series: list[NamedSeries]) -> Iterator[Feed]:
@@ -166,7 +158,7 @@ def _by_id(
         if by_key[structure_id, point_id] not in owners[plain(name)]:
             owners[plain(name)].append(by_key[structure_id, point_id])
     for source in series:
-        for name, quantities in _readings_of_name(source, stem):
+        for name, quantities in _splits_of_name(source, stem):
             feeds = [
                 Feed(structure.id, point.id, channel, source)
                 for structure, point in owners.get(name, ())
@@ -177,8 +169,8 @@ def _by_id(
                 break
 
 
-def _readings_of_name(source: NamedSeries, stem: str) -> Iterator[tuple[str, list[str]]]:
-    """Ways to take a series' names as a point's id and the words for its quantity."""
+def _splits_of_name(source: NamedSeries, stem: str) -> Iterator[tuple[str, list[str]]]:
+    """Yield each split of a series' names into a point's id and the words for its quantity."""
     column = plain(split_unit(source.column)[0])
     headings = [plain(split_unit(heading)[0]) for heading in source.headings]
     quantity = [plain(split_unit(source.quantity)[0])] if source.quantity else []
@@ -200,12 +192,12 @@ def _channel(point: Point, quantities: list[str], source: NamedSeries) -> str | 
     if not said:
         return TEMPERATURE if source.is_temperature else point.instrument.channel_names[0]
     for channel in (*point.instrument.channel_names, TEMPERATURE):
-        if all(re.fullmatch(CHANNEL_WORDS[channel], text) for text in said):
+        if all(re.fullmatch(CHANNELS[channel].headers, text) for text in said):
             return channel
     return None
 
 
-def _settle(
+def _resolve_rivals(
     feeds: list[Feed], structures: Sequence[Structure], stem: str, recorded: Recorded
 ) -> list[Feed]:
     """One point for a series and one series for a channel, or a refusal."""
@@ -254,9 +246,10 @@ def _is_spelt_alike(feed: Feed) -> bool:
 
 
 def _converted(feed: Feed, recorded: Recorded) -> Series:
-    source, target = feed.source, channel_unit(feed.channel)
+    source = feed.source
     if source.address or source.unit is None:
         return source.series
+    target = CHANNELS[feed.channel].unit
     value = convert(source.series.value, source.unit, target)
     if value is None:
         raise InputError(
@@ -278,17 +271,15 @@ def _remarks(structures: Sequence[Structure], recorded: Recorded, feeds: list[Fe
         notes.append(
             f"The site file has no point {listed(strangers)}; such readings are not assessed."
         )
-    for unit in ("mm", "deg"):
-        bare = [
-            f.source.name
-            for f in feeds
-            if not f.source.unit and not f.source.address and channel_unit(f.channel) == unit
-        ]
-        if bare:
-            notes.append(
-                f"No unit is stated for {listed(bare, 6)}, so {unit} is taken; "
-                "--unit gives another."
-            )
+    bare: dict[str, list[str]] = {channel.unit: [] for channel in CHANNELS.values()}
+    for feed in feeds:
+        if not (feed.source.unit or feed.source.address or feed.channel == TEMPERATURE):
+            bare[CHANNELS[feed.channel].unit].append(feed.source.name)
+    notes += (
+        f"No unit is stated for {listed(names, 6)}, so {unit} is taken; --unit gives another."
+        for unit, names in bare.items()
+        if names
+    )
     return notes
 
 
@@ -339,18 +330,13 @@ def likely_channel(source: NamedSeries) -> str | None:
     if source.is_temperature:
         return TEMPERATURE
     fits = [
-        t
-        for t in ("mm", "deg")
-        if not source.unit or convert(np.empty(0), source.unit, t) is not None
+        channel
+        for channel in CHANNELS.values()
+        if channel.name != TEMPERATURE and (not source.unit or converts(source.unit, channel.unit))
     ]
-    if fits == ["deg"] and source.unit == "%":
-        return None
-    if fits == ["deg"] or (
-        fits and re.search(r"tilt|pitch|roll|倾|\b[xy]$", name) and "deg" in fits
-    ):
-        return "tilt_y_deg" if re.search(r"(?<![a-z])(?:y|roll)(?![a-z])", name) else "tilt_x_deg"
-    if not fits:
-        return None
-    if re.search("crack|width|joint|缝", name):
-        return "width_mm"
-    return "level_mm" if re.search("level|液位", name) else "settlement_mm"
+    if source.unit == "%":  # more often a humidity than a slope
+        fits = [channel for channel in fits if channel.unit == "%"]
+    # Later channels are the more particular: "tilt y" has the hints of both axes.
+    hinted = [c for c in reversed(fits) if re.search(c.hint or rf"\b(?:{c.headers})\b", name)]
+    usual = [c for c in fits if c in SettlementPoint.channels]
+    return next((channel.name for channel in (*hinted, *usual, *fits)), None)

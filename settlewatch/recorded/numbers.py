@@ -162,7 +162,7 @@ def placeholders(value: NDArray[np.float64]) -> NDArray[np.bool_]:
     for code in np.unique(value[suspects]):
         if len(others):
             gap = np.abs(others - code).min()
-            is_code = gap > 0.5 * abs(code) or gap > max(0.1 * abs(code), np.ptp(others))
+            is_code = bool(gap > 0.5 * abs(code) or gap > max(0.1 * abs(code), np.ptp(others)))
         else:
             is_code = not 0 < code < 1000
         if is_code:

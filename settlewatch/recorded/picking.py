@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from settlewatch.domain.errors import InputError
+from settlewatch.domain.sweeps import TEMPERATURE
+from settlewatch.instruments import Instrument
 from settlewatch.recorded import words
 from settlewatch.recorded.recorded import NamedSeries, Recorded
 from settlewatch.recorded.units import convert, split_unit
@@ -66,6 +68,21 @@ def pick(recorded: Recorded, name: str | None = None) -> Picked:
             at = np.minimum(partner.series.time_ms.searchsorted(time_ms), len(celsius) - 1)
             temperature_c = np.where(partner.series.time_ms[at] == time_ms, celsius[at], np.nan)
     return Picked(one.name, one.unit, time_ms, one.series.value, temperature_c, recorded.zone)
+
+
+def values_by_channel(picked: Picked, instrument: Instrument, place: str) -> dict[str, list[float]]:
+    """Return the series as the instrument's first channel, with its temperature if it has one."""
+    channel = instrument.channels[0]
+    value = convert(picked.value, picked.unit or channel.unit, channel.unit)
+    if value is None:
+        raise InputError(
+            f"{place}: {picked.name!r} is in {picked.unit}, and a {instrument.kind} point needs "
+            f"{channel.unit}. Give --kind or --unit."
+        )
+    values = {channel.name: value.tolist()}
+    if picked.temperature_c is not None and np.isfinite(picked.temperature_c).any():
+        values[TEMPERATURE] = picked.temperature_c.tolist()
+    return values
 
 
 def temperature_of(one: NamedSeries, series: list[NamedSeries]) -> NamedSeries | None:

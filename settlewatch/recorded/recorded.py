@@ -27,12 +27,10 @@ class NamedSeries:
         name = words.plain(
             self.column if not words.VALUE.fullmatch(words.plain(self.column)) else self.name
         )
-        by_name = words.TEMPERATURE.search(name) and not (self.unit and _is_movement(self.unit))
+        by_name = words.TEMPERATURE.search(name) and (
+            not self.unit or units.converts(self.unit, "°C")
+        )
         return units.is_temperature(self.unit) or bool(by_name)
-
-
-def _is_movement(unit: str) -> bool:
-    return units.convert(np.empty(0), unit, "°C") is None
 
 
 @dataclass(frozen=True)

@@ -1,50 +1,44 @@
 """Units as files state them, and their conversion to those of the channels."""
 
-import math
 import re
 import unicodedata
-from collections.abc import Mapping
 
 import numpy as np
 from numpy.typing import NDArray
+
+from settlewatch.instruments import CHANNELS
+from settlewatch.instruments.units import TANGENTS, UNITS, converter
+
+
+def _key(unit: str) -> str:
+    text = unicodedata.normalize("NFKC", unit.replace("º", "°").replace("˚", "°")).casefold()
+    return re.sub(r"[ _()\[\]]", "", text).replace("per", "/")
 
 
 def _spellings[T](table: dict[str, T]) -> dict[str, T]:
     return {word: value for words, value in table.items() for word in words.split("|")}
 
 
-_LENGTH_MM = _spellings(
+_CHANNEL_UNITS = {channel.unit for channel in CHANNELS.values()}
+# The name in instruments/units.py of each spelling. A column headed "sin" is not converted.
+_NAMES = {_key(unit): unit for unit in (*UNITS, *_CHANNEL_UNITS) if unit != "sin"} | _spellings(
     {
-        "mm|millimeter|millimeters|millimetre|millimetres|毫米": 1.0,
-        "cm|centimeter|centimeters|centimetre|centimetres|厘米": 10.0,
-        "m|meter|meters|metre|metres|米": 1000.0,
-        "um|μm|micron|microns|微米": 0.001,
-        "0.1mm": 0.1,
-        "0.01mm": 0.01,
-        "in|in.|inch|inches": 25.4,
-        "ft|foot|feet": 304.8,
-    }
-)
-_ANGLE_DEG = _spellings(
-    {
-        "deg|°|degree|degrees|度": 1.0,
-        "rad|radian|radians|弧度": math.degrees(1),
-        "mrad|milliradians": math.degrees(1e-3),
-        "urad|μrad|microrad|microradian|microradians": math.degrees(1e-6),
-        "mdeg": 1e-3,
-        "arcmin|′": 1 / 60,
-        'arcsec|arcseconds|′′|"|角秒': 1 / 3600,
-        "gon": 0.9,
-        "mgon": 0.9e-3,
-    }
-)
-_SLOPE = _spellings({"mm/m|‰": 1e-3, "%": 1e-2})
-# Scale, and the reading at 0 °C.
-_TEMPERATURE = _spellings(
-    {
-        "°c|c|degc|degreesc|celsius|摄氏度": (1.0, 0.0),
-        "°f|f|degf|degreesf|fahrenheit": (5 / 9, 32.0),
-        "k|kelvin": (1.0, 273.15),
+        "millimeter|millimeters|millimetre|millimetres|毫米": "mm",
+        "centimeter|centimeters|centimetre|centimetres|厘米": "cm",
+        "meter|meters|metre|metres|米": "m",
+        "μm|micron|microns|微米": "um",
+        "in.|inch|inches": "in",
+        "foot|feet": "ft",
+        "°|degree|degrees|度": "deg",
+        "radian|radians|弧度": "rad",
+        "milliradians": "mrad",
+        "μrad|microrad|microradian|microradians": "urad",
+        "′": "arcmin",
+        'arcseconds|′′|"|角秒': "arcsec",
+        "‰": "mm/m",
+        "c|degc|degreesc|celsius|摄氏度": "°C",
+        "°f|degf|degreesf|fahrenheit": "F",
+        "kelvin": "K",
     }
 )
 _TIME_MS = _spellings(
@@ -59,7 +53,7 @@ _TIME_MS = _spellings(
 )
 # Known, so that they are never taken for millimetres.
 _OTHER = (
-    "v|mv|volt|volts|ma|hz|khz|digit|digits|dg|ohm|ohms|ω|pa|hpa|kpa|mpa|gpa|bar|mbar|psi|ksi|n|kn|"
+    "v|mv|volt|volts|ma|hz|khz|digit|digits|dg|ohm|ohms|ω|gpa|psi|ksi|n|kn|"
     "kip|kips|kg|t|g|gal|με|ue|microstrain|db|dbm|ppm|%rh|counts|mmh2o|cmh2o|mh2o|ts|rn|-|sin"
 )
 _RATE = re.compile(r"(?:[mcμu]?m|in|ft|°|deg)/[a-z天]+\^?2?")
@@ -68,13 +62,11 @@ _AFTER_COMMA = re.compile(r", *([^,(]+?) *(?=\(|$)")
 _SUFFIX = re.compile(
     r"[_ /]((?:mm[_ ]per[_ ]|mm/)[a-z]+|[^_ /]+)$|(?<=[\u4e00-\u9fff])(mm|cm|m)$", re.I
 )
-_BARE_SUFFIXES = ("mm", "cm", "m", "ft", "deg", "rad", "mrad", "urad", "μm", "um", "kpa", "hz")
-_KNOWN = {*_LENGTH_MM, *_ANGLE_DEG, *_SLOPE, *_TEMPERATURE, *_TIME_MS, *_OTHER.split("|")}
-
-
-def _key(unit: str) -> str:
-    text = unicodedata.normalize("NFKC", unit.replace("º", "°").replace("˚", "°")).casefold()
-    return re.sub(r"[ _()\[\]]", "", text).replace("per", "/")
+_BARE_SUFFIXES = {
+    *("mm", "cm", "m", "ft", "deg", "rad", "mrad", "urad", "μm", "um", "kpa", "hz"),
+    *(_key(unit) for unit in _CHANNEL_UNITS if len(unit) > 1),
+}
+_KNOWN = {*_NAMES, *_TIME_MS, *_OTHER.split("|")}
 
 
 def is_unit(text: str) -> bool:
@@ -94,8 +86,8 @@ def split_unit(name: str) -> tuple[str, str | None]:
         key = _key(unit)
         sure = key in _BARE_SUFFIXES or (len(key) > 2 and is_unit(key)) or key[:1] == "°"
         # "TILT_MIN" is a minimum, and "Gauge M" is not in metres.
-        doubtful = key in ("min", "sin", "bar") or (unit == "M" and not name.isupper())
-        if (sure and not doubtful) or (key in _TEMPERATURE and _says_temperature(name)):
+        ambiguous = key in ("min", "sin", "bar") or (unit == "M" and not name.isupper())
+        if (sure and not ambiguous) or (is_temperature(unit) and _says_temperature(name)):
             return name[: suffix.start()].strip(), unit
     return name, None
 
@@ -104,42 +96,41 @@ def _says_temperature(name: str) -> bool:
     return "temp" in name.lower() or "温" in name
 
 
+def _name(unit: str) -> str:
+    key = _key(unit)
+    return _NAMES.get(key, key)
+
+
 def same_unit(one: str, other: str) -> bool:
-    alike: tuple[Mapping[str, object], ...] = (_LENGTH_MM, _ANGLE_DEG, _TEMPERATURE)
-    return _key(one) == _key(other) or any(t.get(_key(one), 0) == t.get(_key(other)) for t in alike)
+    return _name(one) == _name(other)
 
 
 def is_temperature(unit: str | None) -> bool:
-    return unit is not None and _key(unit) in _TEMPERATURE
+    return unit is not None and converter(_name(unit), "°C") is not None
 
 
 def duration_ms(unit: str) -> int | None:
     return _TIME_MS.get(_key(unit))
 
 
-def channel_unit(channel: str) -> str:
-    return {"c": "°C", "deg": "deg"}.get(channel.rpartition("_")[2], "mm")
-
-
 def convert(value: NDArray[np.float64], unit: str, target: str) -> NDArray[np.float64] | None:
-    """Values in "mm", "deg" or "°C"; None if `unit` measures something else.
+    """Return the values in `target`, a channel's unit, or None if `unit` measures something else.
 
-    A leading minus, as in "-mm", turns the sign.
+    A leading minus, as in "-mm", reverses the sign.
     """
-    key = _key(unit)
+    key, target = _key(unit), _name(target)
     if key.startswith("-"):
         key, value = key[1:], 0.0 - value
-    if target == "°C" and _ANGLE_DEG.get(key) == 1:  # plain "degrees"
+    name = _NAMES.get(key)
+    if name == target or (name, target) == ("deg", "°C"):  # plain "degrees"
         return value
-    if target == "°C" and key in _TEMPERATURE:
-        scale, zero = _TEMPERATURE[key]
-        return value if key in ("c", "°c") else _tidy((value - zero) * scale)
-    if target == "deg" and key in _SLOPE:
-        return np.degrees(np.arctan(value * _SLOPE[key]))
-    factor = {"mm": _LENGTH_MM, "deg": _ANGLE_DEG}.get(target, {}).get(key)
-    if factor is None:
+    if name is None or (to_target := converter(name, target, np)) is None:
         return None
-    return value if factor == 1 else _tidy(value * factor)
+    return to_target(value) if name in TANGENTS else _tidy(to_target(value))
+
+
+def converts(unit: str, target: str) -> bool:
+    return convert(np.empty(0), unit, target) is not None
 
 
 def _tidy(value: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -148,4 +139,4 @@ def _tidy(value: NDArray[np.float64]) -> NDArray[np.float64]:
 
 
 def fits_a_channel(unit: str) -> bool:
-    return any(convert(np.empty(0), unit, target) is not None for target in ("mm", "deg", "°C"))
+    return any(converts(unit, target) for target in _CHANNEL_UNITS)

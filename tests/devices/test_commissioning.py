@@ -7,6 +7,7 @@ import pytest
 from msgspec import structs
 
 from settlewatch.config.bus import Bus
+from settlewatch.config.structure import Point
 from settlewatch.devices.connect import connected
 from settlewatch.devices.lift import judge, steady_heads
 from settlewatch.devices.scan import PARITIES, Scan, line_settings
@@ -26,6 +27,7 @@ def test_scan_finds_the_baud_rate_and_prints_entries_that_load():
     assert site_of('[site]\nid = "s"\n' + done.stdout).buses[0].baud == 19200
     assert {asked.function for asked in line.asked} == {3}
     assert "100%" in done.stderr
+    assert done.stdout.count("\n# as simulated-level: level_mm ") == 2
 
 
 def test_scan_finds_parity_unlikely_addresses_slow_sensors_and_duplicates():
@@ -127,7 +129,7 @@ AT_REST = {"A2": 480.0, "A3": 500.0, "A4": 510.0, "A5": 520.0}
     ],
 )
 def test_the_lift_test_names_what_is_wrong(point, lifted, back, advice):
-    verdict = judge(point, 10, AT_REST, AT_REST | lifted, AT_REST | back)
+    verdict = judge(Point(id=point, kind="level"), 10, AT_REST, AT_REST | lifted, AT_REST | back)
     assert verdict.passed == (not advice)
     assert advice in verdict.advice
 
