@@ -17,10 +17,10 @@ from apprise import Apprise
 
 from settlewatch.alerts.channels import Channel
 from settlewatch.alerts.delivery import Delivery
-from settlewatch.alerts.lane import Lane
 from settlewatch.alerts.machine import AlarmMachine
 from settlewatch.alerts.queue import MessageQueue
 from settlewatch.alerts.routes import routes_of
+from settlewatch.alerts.sender import ChannelSender
 from settlewatch.domain.health import Health
 from settlewatch.domain.times import HOUR_MS, MINUTE_MS, SECOND_MS, now_ms
 from tests.alerts.cases import START_MS, assessment, site_with
@@ -94,9 +94,9 @@ def flood(path):
             f"{BUILDINGS} alarms: {(raised_s - start_s) * 1000:.0f} ms to raise and queue,"
             f" {(time.process_time() - raised_s) * 1000:.0f} ms a pass to follow up"
         )
-        lane, time_ms = Lane(Channel(routes_of(site)[0]), db, Health("bench")), START_MS
+        sender, time_ms = ChannelSender(Channel(routes_of(site)[0]), db, Health("bench")), START_MS
         while db.execute("SELECT 1 FROM message WHERE sent_ms IS NULL").fetchone():
-            lane.step(time_ms := time_ms + SECOND_MS)
+            sender.step(time_ms := time_ms + SECOND_MS)
     text = "".join(robot.texts)
     named, minutes = sum(id in text for id, _ in machines), (time_ms - START_MS) / MINUTE_MS
     print(

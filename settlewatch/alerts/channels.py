@@ -7,7 +7,6 @@ from typing import Any
 from urllib.parse import unquote
 
 import apprise
-from apprise.plugins.base import _delivery_tracker
 
 from settlewatch.alerts import robots
 from settlewatch.alerts.messages import Message
@@ -33,8 +32,8 @@ _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2
 _MARKUP = re.compile(r"<(?=[^\s\d=.-])|@(?=\w)|\](?=\()")
 _LOOKALIKES = {"<": "＜", "@": "＠", "]": "］"}
 
-# The parts of a message, and the recipients of each, that earlier tries reached.
-type Reached = set[Any]
+# The parts of a message, and the recipients of each, that earlier tries delivered to.
+type Delivered = set[object]
 
 
 class Channel:
@@ -50,6 +49,7 @@ class Channel:
             self._robot = None
         if not self._robot:
             self._plugin = _plugin(route)
+            self._record = _DeliveryRecord(self._plugin)
             self._robot = robots.robot_of(self._plugin, table.secret)
         robot = self._robot
         if table.secret and (not robot or robot.service == "WeCom"):
@@ -68,7 +68,7 @@ class Channel:
             else min(self._plugin.body_maxlen, MAX_DIGEST_BYTES)
         )
 
-    def send(self, message: Message, reached: Reached) -> str | None:
+    def send(self, message: Message, delivered: Delivered) -> str | None:
         """None if it was delivered, else the reason, with no secret in it."""
         title = _CONTROL.sub(" ", message.title.replace("\n", " "))
         body, attachment = _CONTROL.sub(" ", message.body), message.attachment
@@ -79,9 +79,9 @@ class Channel:
         if not self.route.table.url.startswith("mailto"):
             title, body = neutralise(title), neutralise(body)
         if self._robot:
-            reason = self._post(self._robot, f"{title}\n{body}", reached)
+            reason = self._post(self._robot, f"{title}\n{body}", delivered)
         else:
-            reason = self._notify(Message(title, body, message.tone, attachment), reached)
+            reason = self._notify(Message(title, body, message.tone, attachment), delivered)
         return reason and self._redact(reason)[:300]
 
     def requests_for(self, message: Message) -> int:
@@ -89,28 +89,22 @@ class Channel:
         text = neutralise(f"{message.title}\n{message.body}")
         return len(_pieces(text, self.max_bytes)) if self._robot else 1
 
-    def _post(self, robot: robots.Robot, text: str, reached: Reached) -> str | None:
+    def _post(self, robot: robots.Robot, text: str, delivered: Delivered) -> str | None:
         for piece in _pieces(text, self.max_bytes):
-            if piece not in reached and (reason := robot.post(piece)):
+            if piece not in delivered and (reason := robot.post(piece)):
                 return reason
-            reached.add(piece)
+            delivered.add(piece)
         return None
 
-    def _notify(self, message: Message, reached: Reached) -> str | None:
-        # Apprise remembers who has a message only within one call. With its record kept between
-        # tries, one bad address among several doesn't bring the others a copy at every retry.
-        token = _delivery_tracker.set(reached)
-        try:
-            result = apprise.Apprise(self._plugin, asset=_ASSET).notify(
-                message.body,
-                message.title,
-                message.tone,
-                body_format="text",
-                attach=message.attachment and Path(message.attachment).resolve().as_uri(),
-            )
-        finally:
-            _delivery_tracker.reset(token)
-        with result:
+    def _notify(self, message: Message, delivered: Delivered) -> str | None:
+        self._record.delivered = delivered
+        with apprise.Apprise(self._plugin, asset=_ASSET).notify(
+            message.body,
+            message.title,
+            message.tone,
+            body_format="text",
+            attach=message.attachment and Path(message.attachment).resolve().as_uri(),
+        ) as result:
             if result:
                 return None
             return " ".join(entry.message for entry in result.logs()) or "no reason was given"
@@ -123,6 +117,41 @@ class Channel:
             if len(word) >= 6 and word != public:
                 reason = reason.replace(word, "...").replace(unquote(word), "...")
         return _CONTROL.sub(" ", reason.replace("\n", " "))
+
+
+class _DeliveryRecord:
+    """Answers a plugin's `is_delivered` and `mark_delivered` from a record that outlives a call.
+
+    Apprise remembers who has a message only within one call. With the record kept between tries,
+    one bad address among several doesn't bring the others a copy at every retry.
+    """
+
+    def __init__(self, plugin: Any) -> None:
+        self.delivered: Delivered = set()
+        self._part: int | None = None  # of a split message, while it is being sent
+        self._send_part = plugin.send
+        plugin.send = self.send
+        plugin.is_delivered, plugin.mark_delivered = self.is_delivered, self.mark_delivered
+
+    def send(self, *, index: int = 0, **arguments: Any) -> bool:
+        if index not in self.delivered:
+            self._part = index
+            try:
+                if self._send_part(index=index, **arguments):
+                    self.delivered.add(index)
+            finally:
+                self._part = None
+        return index in self.delivered
+
+    def is_delivered(self, key: object, per_message: bool = False) -> bool:
+        return self._part is not None and self._entry(key, per_message) in self.delivered
+
+    def mark_delivered(self, key: object, per_message: bool = False) -> None:
+        if self._part is not None:
+            self.delivered.add(self._entry(key, per_message))
+
+    def _entry(self, key: object, per_message: bool) -> tuple[int | None, str]:
+        return None if per_message else self._part, repr(key)  # a key may be a list
 
 
 def neutralise(text: str) -> str:

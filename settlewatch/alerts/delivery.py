@@ -11,9 +11,9 @@ from pathlib import Path
 import requests
 
 from settlewatch.alerts.channels import Channel
-from settlewatch.alerts.lane import Lane
 from settlewatch.alerts.messages import PREFIX, Message
 from settlewatch.alerts.routes import Route, routes_of
+from settlewatch.alerts.sender import ChannelSender
 from settlewatch.alerts.tables import create_tables
 from settlewatch.config.site import Site
 from settlewatch.domain.health import Health
@@ -37,11 +37,13 @@ def send_directly(site: Site, title: str, body: str) -> bool:
     """The last resort when the queue can't be written: one try, no disk. True if anyone has it."""
     message = Message(PREFIX + title.removeprefix(PREFIX), body, "failure")
     with ThreadPoolExecutor(8) as pool:
-        return None in list(pool.map(lambda r: Channel(r).send(message, set()), _speakers(site)))
+        return None in list(
+            pool.map(lambda r: Channel(r).send(message, set()), _channel_routes(site))
+        )
 
 
-def _speakers(site: Site) -> list[Route]:
-    """The first table with each URL, which speaks for all that share it."""
+def _channel_routes(site: Site) -> list[Route]:
+    """Return the first route with each URL, whose settings apply to all that share it."""
     return list({route.channel: route for route in reversed(routes_of(site))}.values())
 
 
@@ -49,7 +51,7 @@ class Delivery:
     def __init__(self, site: Site, path: Path | str, health: Health) -> None:
         self._path = path
         self._health = health
-        self._channels = [Channel(route) for route in _speakers(site)]
+        self._channels = [Channel(route) for route in _channel_routes(site)]
 
     def run(self, stop: threading.Event) -> None:
         threads = [
@@ -74,18 +76,18 @@ class Delivery:
             try:
                 with closing(self._connect()) as db:
                     create_tables(db)
-                    lane = Lane(channel, db, self._health)
+                    sender = ChannelSender(channel, db, self._health)
                     while not stop.is_set():
-                        stop.wait(self._step(channel, lane))
+                        stop.wait(self._step(channel, sender))
             except sqlite3.Error as error:
                 log.warning("The message queue can't be opened yet: %s", error)
                 stop.wait(1)
 
-    def _step(self, channel: Channel, lane: Lane) -> float:
+    def _step(self, channel: Channel, sender: ChannelSender) -> float:
         """Return the seconds until the next step."""
         self._health.beat(f"notify {channel.route.name}", within_s=300)
         try:
-            return channel.gap_s if lane.step(now_ms()) else max(POLL_S, channel.gap_s)
+            return channel.gap_s if sender.step(now_ms()) else max(POLL_S, channel.gap_s)
         except Exception as error:
             # Only its kind: the text of an error from the network can hold the URL.
             reason = f"notify {channel.route.name} failed with {type(error).__name__}."
@@ -117,7 +119,7 @@ class Heartbeat:
         self._url = site.alarms.heartbeat_url
         self._every_s = site.alarms.heartbeat_every.seconds
         self._health = health
-        self._channel_faults = {route.fault_cause for route in _speakers(site)}
+        self._channel_faults = {route.fault_cause for route in _channel_routes(site)}
         self._due_s = float("-inf")
         self._failures = 0
         self._call: threading.Thread | None = None

@@ -9,7 +9,7 @@ from settlewatch.domain.alarms import EVENTS_SEEN, Alarm, AlarmKind
 from settlewatch.domain.assessment import TRIGGER_RANK, Trigger
 from settlewatch.domain.journal import Entry
 
-CALM_READINGS = 3  # the fewest that make a return
+READINGS_TO_CLEAR = 3  # the fewest normal ones in a row
 
 
 class Level(Struct, frozen=True, array_like=True):
@@ -39,26 +39,26 @@ class Peak(Struct, array_like=True):
 
 class Incident(Struct, kw_only=True):
     alarm: Alarm
-    hold_ms: int  # how long a return must last
+    hold_ms: int  # how long the cause must be gone before the alarm clears
     level: Level = NORMAL  # the worst so far
     points: tuple[str, ...] = ()  # of a system alarm: the senders
     peaks: dict[str, Peak] = {}
-    calm_ms: int = 0
-    calm_count: int = 0
+    calm_ms: int = 0  # how long the cause has been gone
+    calm_count: int = 0  # and for how many readings
     signed_off: bool = False  # and not yet followed by an assessment of fresh data
     entries: list[str] = []
 
-    def persists(self) -> None:
+    def restart_clear_delay(self) -> None:
         self.calm_ms = self.calm_count = 0
         self.alarm.recovering = False
 
-    def has_returned(self, watched_ms: int) -> bool:
-        """Count one calm observation, made `watched_ms` after the one before."""
+    def count_normal_reading(self, observed_ms: int) -> bool:
+        """Count one, made `observed_ms` after the last, and return whether the alarm may clear."""
         if self.calm_count:
-            self.calm_ms += watched_ms
+            self.calm_ms += observed_ms
         self.calm_count += 1
         self.alarm.recovering = True
-        return self.calm_count >= CALM_READINGS and self.calm_ms >= self.hold_ms
+        return self.calm_count >= READINGS_TO_CLEAR and self.calm_ms >= self.hold_ms
 
     def act(self, entry: Entry) -> None:
         if entry.id in self.entries:

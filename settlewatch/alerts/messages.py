@@ -15,7 +15,7 @@ from settlewatch.i18n.catalogue import name_of, say, sentences
 from settlewatch.i18n.events import event_message
 
 type Tone = Literal["info", "success", "warning", "failure"]
-type Occasion = Literal["news", "escalated", "reminder", "acknowledged", "shelved", "unshelved"]
+type Occasion = Literal["event", "escalated", "reminder", "acknowledged", "shelved", "unshelved"]
 
 PREFIX = "[Settlewatch] "  # also the keyword to give a robot that wants one
 MAX_ALIVE_LINES = 10
@@ -35,20 +35,20 @@ class Writer:
         self._names[""] = label(site.id, site.site.name)
         self._page = _page_url(site)
 
-    def standing(self, language: Language, alarm: Alarm, occasion: Occasion) -> Message:
-        """About an open alarm."""
+    def open_alarm(self, language: Language, alarm: Alarm, occasion: Occasion) -> Message:
+        """Return the message about an alarm's latest event, or a follow-up to it."""
         event = alarm.events[-1]
         lines = [
             event_message(event, language),
             say(language, "message.time", time=self._time(event.time_ms)),
         ]
-        if occasion != "news":
+        if occasion != "event":
             lines.insert(0, self._note(language, alarm, occasion))
         if alarm.kind == "structural":
             advice = say(language, "message.inspect") if alarm.needs_sign_off else ""
             lines.append(sentences(language, [advice, say(language, "grade.screening")]))
         lines.append(self._link(language, event))
-        state = event.event if occasion == "news" else occasion
+        state = event.event if occasion == "event" else occasion
         tone: Tone = "failure" if alarm.severity in ("alarm", "emergency") else "warning"
         if occasion in ("acknowledged", "shelved") or alarm.severity == "advice":
             tone = "info"

@@ -21,7 +21,7 @@ from settlewatch.domain.times import DAY_MS, HOUR_MS, MINUTE_MS, to_datetime, to
 
 RECENT_MS = 7 * DAY_MS  # an excursion that ended longer ago is history
 GATHER_MS = MINUTE_MS  # the same fault in further buildings waits this long, to go as one message
-URGENT_RANK = 10  # and above: news of movement
+URGENT_RANK = 10  # and above: a structural alarm's new event
 
 
 class _Told(Struct, array_like=True):
@@ -109,7 +109,7 @@ class MessageQueue:
 
     def _occasion(self, route: Route, alarm: Alarm, told: _Told, now_ms: int) -> Occasion | None:
         shelved, acknowledged = alarm.is_shelved(now_ms), alarm.acknowledged_by is not None
-        # Movement that has stopped is still news; a fault that is over is not.
+        # Movement that has stopped is still announced; a fault that is over is not.
         over = alarm.recovering and not alarm.needs_sign_off
         if not told.events:
             if shelved or acknowledged or (over and alarm.kind != "structural"):
@@ -117,7 +117,7 @@ class MessageQueue:
                 return None
             return self._first_occasion(route, alarm, told, now_ms)
         if told.events < len(alarm.events):
-            return "news"
+            return "event"
         if shelved:
             return None if told.shelved else "shelved"
         if acknowledged and not told.acknowledged:
@@ -135,7 +135,7 @@ class MessageQueue:
         if not route.takes(alarm):
             return None
         if not route.table.after.ms or alarm.severity == "emergency":
-            return "news"
+            return "event"
         told.waiting_ms = min(now_ms if told.waiting_ms is None else told.waiting_ms, now_ms)
         return "escalated" if now_ms - told.waiting_ms >= route.table.after.ms else None
 
@@ -143,10 +143,10 @@ class MessageQueue:
         if occasion == "reminder" and self._is_waiting(route, alarm.id):
             return
         rank = SEVERITY_RANK[alarm.severity]
-        urgent = alarm.kind == "structural" and occasion in ("news", "escalated")
+        urgent = alarm.kind == "structural" and occasion in ("event", "escalated")
         self._put(
             route,
-            self._writer.standing(route.language, alarm, occasion),
+            self._writer.open_alarm(route.language, alarm, occasion),
             now_ms,
             about=alarm.events[-1],
             topic="" if alarm.kind == "structural" else f"{occasion}/{alarm.kind}/{alarm.cause}",
@@ -160,14 +160,16 @@ class MessageQueue:
         )
         heard = {audience: worst for audience, state, worst in rows if _read_told(state).events}
         self._db.execute("DELETE FROM told WHERE alarm = ?", (event.alarm,))
-        is_news = event.kind == "structural" and now_ms - event.time_ms <= RECENT_MS
+        is_recent_movement = event.kind == "structural" and now_ms - event.time_ms <= RECENT_MS
         done = set()
         for route in self._routes:
             if route.audience in done:
                 continue
             if route.audience in heard:
                 worst = unheard or msgspec.msgpack.decode(heard[route.audience], type=AlarmEvent)
-            elif unheard and is_news and route.takes(unheard) and not route.table.after.ms:
+            elif (
+                unheard and is_recent_movement and route.takes(unheard) and not route.table.after.ms
+            ):
                 worst = unheard
             else:
                 continue

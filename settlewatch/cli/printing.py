@@ -13,9 +13,7 @@ from settlewatch.domain.times import iso
 from settlewatch.i18n import phrases
 from settlewatch.i18n.catalogue import name_of
 from settlewatch.i18n.events import event_message
-
-# The quantity that stands for a point in a table, with its unit.
-_MAIN = {"settlement_mm": "mm", "tilt_mm_per_m": "mm/m", "width_change_mm": "mm"}
+from settlewatch.instruments import QUANTITIES
 
 
 def when(site: Site, time_ms: int | None) -> str:
@@ -38,8 +36,8 @@ def print_status(site: Site, structure: Structure, status: Status) -> None:
         (_point_row(point, outlooks) for point in assessment.points),
     )
     for ahead in status.grade_outlooks:
-        shares = ", ".join(f"{g}: {p:.0%}" for g, p in enumerate(ahead.probabilities or (), 1))
-        learned = f"; by the LSTM, trained on simulated data, {shares}" if shares else ""
+        chances = ", ".join(f"{g}: {p:.0%}" for g, p in enumerate(ahead.probabilities or (), 1))
+        learned = f"; by the LSTM, trained on simulated data, {chances}" if chances else ""
         print(f"Grade in {ahead.days} days: {ahead.indirect or '?'} by the forecasts{learned}")
     if grade and assessment.not_evaluated:
         names = (phrases.criterion_name(name, "en") for name in assessment.not_evaluated)
@@ -47,12 +45,12 @@ def print_status(site: Site, structure: Structure, status: Status) -> None:
 
 
 def _point_row(point: PointState, outlooks: dict[tuple[str, str], Outlook]) -> list[str]:
-    quantity = next((name for name in _MAIN if name in point.values), "")
+    quantity = next((name for name in QUANTITIES if name in point.values), "")
     rate = point.values.get("rate_mm_per_day")
     outlook = outlooks.get((point.id, quantity))
     return [
         point.id,
-        f"{point.values[quantity]:z.2f} {_MAIN[quantity]}" if quantity else "",
+        f"{point.values[quantity]:z.2f} {QUANTITIES[quantity].unit}" if quantity else "",
         "" if rate is None else f"{rate:z.2f}",
         str(point.grade or ""),
         point.quality,

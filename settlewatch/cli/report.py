@@ -22,7 +22,7 @@ lazy from settlewatch.workers.status import refresh
 
 app = new_app()
 
-Text = Annotated[str, Option(metavar="TEXT", help="Goes on the form as it is.")]
+Remark = Annotated[str, Option(metavar="TEXT", help="Goes on the form as it is.")]
 
 
 @app.command()
@@ -53,9 +53,9 @@ def report(
         Path | None,
         Option("--output", "--out", "-o", help="A folder, or a .html or .xlsx file."),
     ] = None,
-    weather: Text = "",
-    works: Text = "",
-    notes: Text = "",
+    weather: Remark = "",
+    works: Remark = "",
+    notes: Remark = "",
     as_json: JsonOption = False,
 ) -> None:
     """Write a daily or periodic report, as printable HTML and as a workbook."""

@@ -4,7 +4,8 @@ from typing import Literal, get_args
 
 from msgspec import Struct
 
-from settlewatch.domain.assessment import Language, Trigger
+from settlewatch.domain.assessment import Trigger
+from settlewatch.domain.text import Text
 
 type AlarmKind = Literal["structural", "forecast", "instrument", "system"]
 type Severity = Literal["advice", "warning", "alarm", "emergency"]
@@ -29,7 +30,7 @@ class AlarmEvent(Struct, frozen=True, kw_only=True):
     points: tuple[str, ...]
     grade: int | None
     trigger: Trigger | None
-    text: dict[Language, str]  # names the building, the points, the value and the limit
+    text: Text  # names the building, the points, the value and the limit
 
 
 class Alarm(Struct, kw_only=True):
@@ -45,7 +46,7 @@ class Alarm(Struct, kw_only=True):
     acknowledged_ms: int | None = None
     shelved_until_ms: int | None = None
     needs_sign_off: bool = False
-    recovering: bool = False  # the cause has gone, and the alarm clears if that lasts
+    recovering: bool = False  # the cause has gone, and the alarm clears if it stays away
     shelved_by: str | None = None
     comment: str = ""  # of the latest acknowledgement, shelving or sign-off
 

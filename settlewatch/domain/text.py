@@ -11,7 +11,7 @@ class Text(Struct, frozen=True, omit_defaults=True):
 
     key: str = ""
     values: frozendict[str, Value] = frozendict()
-    # Version 0.2 stored finished wording in place of a key. It is written back byte for byte,
+    # Version 0.1 stored finished wording in place of a key. It is written back byte for byte,
     # because an issued report's fingerprint covers it.
     en: str | None = None
     zh: str | None = None

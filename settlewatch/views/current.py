@@ -164,8 +164,10 @@ def limits_ahead(state: Building) -> list[tuple[Outlook, TimeToLimit | None]]:
     pairs = []
     for outlook in state.outlooks:
         value = values.get(outlook.point, {}).get(outlook.quantity, outlook.origin_value)
-        ways = (t for t in outlook.to_limits if t.derived or t.limit.is_ahead(value, state.time_ms))
-        ahead = next(ways, None)
+        remaining = (
+            t for t in outlook.to_limits if t.derived or t.limit.is_ahead(value, state.time_ms)
+        )
+        ahead = next(remaining, None)
         elapsed_days = (state.time_ms - outlook.origin_ms) / DAY_MS
         pairs.append((outlook, _less(ahead, elapsed_days) if ahead else None))
     return sorted(pairs, key=lambda p: inf if p[1] is None or p[1].days is None else p[1].days)

@@ -85,7 +85,7 @@ def assessment(time_ms, grade=1, trigger="green", *, mm=None, faults=(), reading
 
 
 def outlook(origin_ms, days, *, point="A3", limit=GRADE_2, confident=None):
-    way = TimeToLimit(
+    to_limit = TimeToLimit(
         limit=limit,
         days=days,
         earliest_days=days and days - 4,
@@ -99,7 +99,7 @@ def outlook(origin_ms, days, *, point="A3", limit=GRADE_2, confident=None):
         origin_value=7.5,
         model="bls",
         steps=(),
-        to_limits=(way,),
+        to_limits=(to_limit,),
     )
 
 

@@ -80,11 +80,11 @@ def test_a_wrong_secret_is_reported(kind):
 def test_a_long_text_reaches_wecom_whole_and_a_retry_repeats_no_part():
     long = Message("[Settlewatch] 报警", "\n".join(f"测点 A{n} 沉降 60 mm" for n in range(300)))
     with WeCom() as server:
-        wecom, reached = channel(server.url), set()
+        wecom, delivered = channel(server.url), set()
         accept = server.refusal
         server.refusal = lambda *r: server.too_fast if server.requests == 2 else accept(*r)
-        assert "45009" in wecom.send(long, reached)
-        assert wecom.send(long, reached) is None
+        assert "45009" in wecom.send(long, delivered)
+        assert wecom.send(long, delivered) is None
     assert "".join(server.texts) == f"{long.title}\n{long.body}"
 
 
@@ -129,10 +129,22 @@ def test_mail_that_is_put_off_is_a_failure(mail):
 
 
 def test_one_bad_address_brings_the_others_no_copies(mail):
-    both, reached = channel(mail.url("duty@example.org,nobody@example.org")), set()
-    assert both.send(ALARM, reached)
-    assert both.send(ALARM, reached)
+    both, delivered = channel(mail.url("duty@example.org,nobody@example.org")), set()
+    assert both.send(ALARM, delivered)
+    assert both.send(ALARM, delivered)
     assert [got["To"] for got in mail.accepted] == ["duty@example.org"]
+
+
+def test_a_retry_of_a_split_message_sends_only_the_part_that_failed(hook, monkeypatch):
+    monkeypatch.setattr(type(Apprise.instantiate(hook.url)), "body_maxlen", 400)
+    long = Message("Report", "\n".join(f"Point A{n} has settled." for n in range(50)))
+    webhook, delivered = channel(hook.url), set()
+    hook.script = [(500, "no")]
+    assert "500" in webhook.send(long, delivered)
+    assert webhook.send(long, delivered) is None
+    lines = [line for got in hook.accepted for line in got["message"].splitlines()]
+    assert len(hook.accepted) > 1
+    assert sorted(filter(None, lines)) == sorted(long.body.splitlines())
 
 
 def test_a_file_is_attached_where_it_can_be_and_named_where_not(mail, tmp_path):

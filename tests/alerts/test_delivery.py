@@ -9,8 +9,8 @@ import pytest
 from settlewatch.alerts import delivery
 from settlewatch.alerts.channels import Channel
 from settlewatch.alerts.delivery import Delivery, Heartbeat, send_directly
-from settlewatch.alerts.lane import Lane
 from settlewatch.alerts.routes import routes_of
+from settlewatch.alerts.sender import ChannelSender
 from settlewatch.domain.health import Health
 from settlewatch.domain.times import DAY_MS, MINUTE_MS, SECOND_MS, now_ms
 from tests.alerts.cases import INTERVAL_MS, START_MS, House, silent, site_with
@@ -21,7 +21,7 @@ NOW_MS = START_MS + INTERVAL_MS
 
 
 class Post:
-    """A site with one channel, whose lane is stepped once a simulated second."""
+    """A site with one channel, whose sender is stepped once a simulated second."""
 
     def __init__(self, tmp_path, server, buildings=1, **keys):
         ids = ["house", *(f"b{n:03}" for n in range(1, buildings))]
@@ -36,7 +36,7 @@ class Post:
     def restart(self):
         self.health = Health("workers")
         db = sqlite3.connect(self.path, isolation_level=None, timeout=0)
-        self.lane = Lane(Channel(routes_of(self.site)[0]), db, self.health)
+        self.sender = ChannelSender(Channel(routes_of(self.site)[0]), db, self.health)
 
     def reads(self, number, *level, **options):
         self.houses[number].now_ms = self.now_ms - INTERVAL_MS
@@ -45,7 +45,7 @@ class Post:
     def runs(self, seconds):
         for _ in range(seconds):
             before = self.server.requests
-            self.lane.step(self.now_ms)
+            self.sender.step(self.now_ms)
             self.requests_ms += [self.now_ms] * (self.server.requests - before)
             self.now_ms += SECOND_MS
 

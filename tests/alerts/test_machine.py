@@ -10,6 +10,7 @@ from settlewatch.domain.assessment import InstrumentFault, Limit
 from settlewatch.domain.errors import InputError
 from settlewatch.domain.health import SystemFault
 from settlewatch.domain.times import DAY_MS, HOUR_MS, SECOND_MS
+from settlewatch.i18n.events import event_message
 from tests.alerts.cases import AMBER, GRADE_3, House, assessment, outlook, silent
 
 
@@ -42,7 +43,7 @@ def test_the_text_names_building_points_value_and_limit():
     assert event.points == ("A3", "A4")
     for language, word in (("en", "grade 3"), ("zh", "3 级")):
         for part in ("Mill House (house)", "A3 60.2 mm", "A4 58.0 mm", "50", word):
-            assert part in event.text[language]
+            assert part in event_message(event, language)
 
 
 def test_a_value_hovering_at_a_limit_is_one_incident(house):
@@ -86,7 +87,7 @@ def test_a_further_large_step_worsens_an_alarm_at_the_same_grade(house):
     house.reads(3, "red", mm={"A3": 60}, hours=3)
     house.answers("ack")
     assert house.reads(3, "red", mm={"A3": 60, "A4": 30}, hours=3) == ["worsened"]
-    assert "step at A4" in house.events[-1].text["en"]
+    assert "step at A4" in event_message(house.events[-1], "en")
     assert house.alarm.acknowledged_by is None
     house.reads(3, "red", mm={"A3": 60, "A4": 0}, hours=3)
     assert house.reads(3, "red", mm={"A3": 60, "A4": 30}) == []  # it has been there before
@@ -97,7 +98,7 @@ def test_a_still_neighbour_is_not_said_to_have_moved_and_is_told_at_once_when_it
     slope = msgspec.structs.replace(made.governing, criterion="slope", points=("A3", "A4"))
     made = msgspec.structs.replace(made, moved=("A3", "A4"), findings=(*made.findings, slope))
     house.passed(house.machine.assessed(made))
-    assert "Points that moved: A3 60.0 mm." in house.events[0].text["en"]
+    assert "Points that moved: A3 60.0 mm." in event_message(house.events[0], "en")
     assert house.reads(3, "red", mm={"A3": 60, "A4": 60}) == ["worsened"]
 
 
@@ -114,11 +115,11 @@ def test_grade_3_stays_until_it_is_signed_off(house):
     assert house.alarm.needs_sign_off
     house.answers("sign-off", comment="gauge was knocked")
     assert house.reads(1) == ["cleared"]
-    assert "engineer" in house.events[-1].text["en"]
-    assert "gauge was knocked" in house.events[-1].text["en"]
+    assert "engineer" in event_message(house.events[-1], "en")
+    assert "gauge was knocked" in event_message(house.events[-1], "en")
 
 
-def test_after_a_sign_off_a_new_rise_is_news_again(house):
+def test_after_a_sign_off_a_new_rise_is_announced(house):
     house.reads(3, "red")
     house.answers("sign-off")
     assert house.reads(2, "amber") == []
@@ -216,7 +217,7 @@ def forecasts(house, days_ahead, **options):
 def test_a_wavering_forecast_is_one_incident_for_the_building(house):
     assert forecasts(house, [None, 50, 28]) == []
     assert forecasts(house, [20, 35, None, None, 22, 55, 18] * 4) == ["raised"]
-    text = house.events[0].text["en"]
+    text = event_message(house.events[0], "en")
     assert all(part in text for part in ("A3", "A4", "7.5 mm", "10 mm", "20 days", "16 to 25"))
     assert forecasts(house, [None] * 7) == []
     assert forecasts(house, [None]) == ["cleared"]
@@ -234,7 +235,7 @@ def test_a_forecast_of_a_higher_level_worsens_and_one_that_came_true_ends(house)
     assert forecasts(house, [20, 20], limit=AMBER) == ["worsened"]
     house.reads(2, "amber")
     assert forecasts(house, [5] * 8, limit=AMBER) == ["cleared"]
-    assert "has been reached" in house.events[-1].text["en"]
+    assert "has been reached" in event_message(house.events[-1], "en")
     assert house.alarm.kind == "structural"
 
 
@@ -269,7 +270,7 @@ def test_a_system_fault_is_one_alarm_for_all_senders_and_a_brief_one_is_none():
     assert system(site, 10, "gateway") + system(site, 5) + system(site, 10, "gateway") == []
     system(site, 5)
     assert system(site, 120, "gateway", "ingester") == ["raised"]
-    assert site.events[0].text["en"].count("The broker is down.") == 1
+    assert event_message(site.events[0], "en").count("The broker is down.") == 1
     assert system(site, 30) + system(site, 120, "gateway") == []
     assert system(site, 120, "gateway", "another") == ["worsened"]
     assert system(site, 120) == ["cleared"]
@@ -285,4 +286,17 @@ def test_it_can_be_pickled(house):
 
 def test_a_newer_state_is_refused():
     with pytest.raises(InputError, match="newer"):
-        AlarmMachine("house", None, msgspec.msgpack.encode({"format": 2}))
+        AlarmMachine("house", None, msgspec.msgpack.encode({"format": 3}))
+
+
+def test_a_state_of_format_1_is_saved_as_format_2_which_version_0_1_refuses():
+    house = House()
+    house.reads(2)
+    state = msgspec.msgpack.decode(house.machine.save()) | {"format": 1}
+    (event,) = state["ledger"]["incidents"]["structural"][""]["alarm"]["events"]
+    event["text"] = {"en": "It moved.", "zh": "有变形。"}
+
+    machine = AlarmMachine("house", None, msgspec.msgpack.encode(state))
+
+    assert event_message(machine.open[0].events[0], "zh") == "有变形。"
+    assert msgspec.msgpack.decode(machine.save()) == state | {"format": 2}

@@ -121,8 +121,8 @@ def test_restarts_and_repeats_change_nothing(script):
 def test_a_plain_channel_hears_each_structural_event_exactly_once(script):
     house = House(site_with({"url": "json://127.0.0.1:9", "kinds": ["structural"]}))
     for _, _, events in lived(house, script):
-        news = [state for state in house.states() if not re.search("remind|Ack|helv", state)]
-        assert len(news) == sum(event.kind == "structural" for event in events)
+        announced = [state for state in house.states() if not re.search("remind|Ack|helv", state)]
+        assert len(announced) == sum(event.kind == "structural" for event in events)
 
 
 @given(st.lists(st.sampled_from([*"<>@![]() a/#", "at", "all", "沉降"])).map("".join))

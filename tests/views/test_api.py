@@ -197,6 +197,13 @@ def test_every_answer_matches_the_openapi_document(served):
     assert "requestBody" in document["paths"]["/api/actions"]["post"]
 
 
+def test_an_answer_gives_an_events_text_in_every_language(served):
+    (event, *_) = structural_alarm(served.client)["events"]
+    assert event["text"]["en"].startswith("d 危房: Screening grade")
+    assert event["text"]["zh"].startswith("d 危房：筛查等级")
+    assert event in served.client.get(f"{DROPPED}/events").json()["alarms"]
+
+
 def test_metrics_follow_the_text_format(served):
     served.health.gauge('odd "name"\n\\', 2)
 

@@ -12,6 +12,7 @@ import pytest
 from aiosmtpd.controller import Controller
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec import structs
 
 from settlewatch.domain.journal import Entry
 from settlewatch.domain.sweeps import Sweep
@@ -187,6 +188,12 @@ def test_an_issued_report_is_made_again_byte_for_byte_after_the_data_changes(tmp
 
     assert files()[0] == "lane-7-D20260304-r2"
     assert files("--reproduce", f"{name}-en.html", "--output", tmp_path / "again") == (name, first)
+
+
+def test_a_report_that_was_issued_in_format_1_keeps_its_revision(house):
+    first = publish.issue(house[0], structs.replace(content_of(house, "day", 5), format=1))
+    again = publish.issue(house[0], content_of(house, "day", 5))
+    assert (again.revision, again.fingerprint) == (1, first.fingerprint)
 
 
 def test_a_newer_or_damaged_issue_is_refused(house):

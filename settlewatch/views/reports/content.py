@@ -17,7 +17,7 @@ from settlewatch.views.reports.periods import Period
 from settlewatch.views.thinning import Curve
 from settlewatch.views.urgency import Level
 
-FORMAT = 1
+FORMAT = 2  # 1 held events with finished wording, and is still read
 type Verdict = Literal["abnormal", "unknown", "normal"]
 
 
@@ -110,7 +110,9 @@ class Content(Struct, kw_only=True):
 
     @property
     def fingerprint(self) -> str:
-        return sha256(msgspec.json.encode(structs.replace(self, revision=None))).hexdigest()[:16]
+        """A digest of what the report says, which neither its revision nor its format changes."""
+        said = structs.replace(self, revision=None, format=1)
+        return sha256(msgspec.json.encode(said)).hexdigest()[:16]
 
     @property
     def name(self) -> str:

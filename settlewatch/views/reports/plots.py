@@ -70,8 +70,7 @@ def _draw_curve(
     every = 1 if len(value) <= 20 else len(value) // 6
     marked = (np.arange(len(value))[::-1] % every == 0) | ~(known[:-2] | known[2:])
     axes.fill_between(days, low, high, color=colour, alpha=0.18, linewidth=0)
-    style = {"marker": marker, "markersize": 3, "markevery": marked, "linewidth": 1.1}
-    axes.plot(days, value, color=colour, label="curve", **style)
+    axes.plot(days, value, c=colour, label="curve", marker=marker, ms=3, markevery=marked, lw=1.1)
     if ahead:
         steps = [s for s in ahead.steps if s.days <= max(7, (days[-1] - days[0]) / 2)]
         at = [days[-1], *(step.time_ms / DAY_MS for step in steps)]

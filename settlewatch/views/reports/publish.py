@@ -1,11 +1,9 @@
 """Issue a report: keep its content under a revision number, and write it as files."""
 
-import os
 import re
 from base64 import b64encode
 from collections.abc import Iterable
 from pathlib import Path
-from uuid import uuid4
 from zoneinfo import ZoneInfo
 
 import msgspec
@@ -14,6 +12,7 @@ from settlewatch.config.site import Site
 from settlewatch.config.web import Format
 from settlewatch.domain.assessment import Language
 from settlewatch.domain.errors import InputError
+from settlewatch.domain.files import write_atomically
 from settlewatch.i18n import LANGUAGES
 from settlewatch.views.drawings import tilt_of
 from settlewatch.views.reports import form, plots
@@ -46,7 +45,7 @@ def issue(site: Site, content: Content) -> Content:
             return latest
     content.revision = revision + 1
     try:
-        write_file(_kept(site, content.name), msgspec.json.encode(content), replace=False)
+        write_file(_kept(site, content.name), msgspec.json.encode(content), overwrite=False)
     except FileExistsError:  # another process took this revision just now
         return issue(site, content)
     return content
@@ -94,18 +93,10 @@ def as_bytes(content: Content, language: Language, kind: Format) -> bytes:
     ).encode()
 
 
-def write_file(path: Path, data: bytes, *, replace: bool = True) -> None:
-    """A reader sees the whole file or none of it, even after a power cut."""
+def write_file(path: Path, data: bytes, *, overwrite: bool = True) -> None:
+    """Write a file atomically, making its folder if need be."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{uuid4().hex}")
-    try:
-        with draft.open("wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        (os.replace if replace else os.link)(draft, path)
-    finally:
-        draft.unlink(missing_ok=True)
+    write_atomically(path, data, overwrite=overwrite)
 
 
 def _kept(site: Site, name: str) -> Path:

@@ -6,13 +6,16 @@ from typing import Annotated, Literal
 from urllib.parse import quote
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, structs
 from starlette.responses import Response
 
 from settlewatch.config.web import Format
 from settlewatch.domain.errors import InputError, SettlewatchError
 from settlewatch.domain.journal import Entry
+from settlewatch.domain.text import Text
 from settlewatch.domain.times import HOUR_MS
+from settlewatch.i18n import LANGUAGES
+from settlewatch.i18n.catalogue import render
 from settlewatch.views import current, history
 from settlewatch.views.web import metrics
 from settlewatch.views.web.openapi import describe
@@ -21,6 +24,8 @@ lazy from settlewatch.views.reports import gather, periods, publish
 
 _YEAR_2200_MS = 7_258_118_400_000
 type _TimeMs = Annotated[int, Meta(ge=-_YEAR_2200_MS, le=_YEAR_2200_MS)]
+# Only these are searched, as the rest of an answer can be long.
+_FIELDS_WITH_TEXT = {"workers", "alarms", "events", "text"}
 _MEDIA_TYPES = {
     "html": "text/html",
     "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
@@ -66,7 +71,19 @@ class Liveness(Struct, omit_defaults=True):
 def json_response(
     result: object, status: int = 200, headers: Mapping[str, str] | None = None
 ) -> Response:
-    return Response(msgspec.json.encode(result), status, headers, "application/json")
+    return Response(msgspec.json.encode(_in_words(result)), status, headers, "application/json")
+
+
+def _in_words(value: object) -> object:
+    """Return an answer with each alarm event's text in every language."""
+    if isinstance(value, Text):
+        return {language: render(value, language) for language in LANGUAGES}
+    if isinstance(value, list | tuple):
+        return [_in_words(item) for item in value]
+    if isinstance(value, Struct):
+        names = _FIELDS_WITH_TEXT.intersection(value.__struct_fields__)
+        return structs.replace(value, **{name: _in_words(getattr(value, name)) for name in names})
+    return value
 
 
 def list_structures(call: Call, arguments: Query) -> current.Overview:
@@ -170,7 +187,7 @@ OPERATIONS: tuple[Operation, ...] = (
     ),
     Operation("GET", "/api/system", get_system),
     Operation("POST", "/api/actions", act_on_alarm, "operator"),
-    Operation("GET", "/healthz", get_liveness, "nobody", ("application/json",)),
+    Operation("GET", "/healthz", get_liveness, "anyone", ("application/json",)),
     Operation("GET", "/metrics", get_metrics, "viewer", ("text/plain",)),
     Operation("GET", "/openapi.json", get_openapi, "viewer", ("application/json",)),
 )

@@ -125,12 +125,12 @@ class _Router:
             user=self.access.user_of(request),
             addressed=self._structures.get(structure_id or ""),
         )
-        if operation.needs != "nobody" and not call.may_view:
+        if operation.open_to != "anyone" and not call.may_view:
             # The page has its own form, and must not set off the browser's password box.
             from_page = "x-requested-with" in request.headers
             challenge = {"WWW-Authenticate": 'Basic realm="Settlewatch", charset="UTF-8"'}
             raise HTTPException(401, "Sign in first.", None if from_page else challenge)
-        if operation.needs == "operator" and not call.may_operate:
+        if operation.open_to == "operator" and not call.may_operate:
             raise HTTPException(403, "Only an operator may do this.")
         if structure_id and call.addressed is None:
             raise HTTPException(404, f"There is no building {structure_id!r}.")

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from typing import Any, get_type_hints
 
-from msgspec.json import schema_components
+from msgspec.json import schema, schema_components
 
+from settlewatch.i18n import KnownLanguage
 from settlewatch.views.web.operations import Operation, Problem
 
 type Json = dict[str, Any]
@@ -20,6 +21,8 @@ def describe(operations: Sequence[Operation]) -> Json:
     kinds = [Problem, *(hint["arguments"] for hint in hints)]
     kinds += [h["return"] for h, o in zip(hints, operations, strict=True) if not o.media_types]
     references, schemas = schema_components(kinds, ref_template="#/components/schemas/{name}")
+    del schemas["Text"]  # answers give it in words
+    schemas["AlarmEvent"]["properties"]["text"] = schema(dict[KnownLanguage, str])
     reference_of = dict(zip(kinds, references, strict=True))
     paths: dict[str, Json] = {}
     for operation, hint in zip(operations, hints, strict=True):
@@ -28,8 +31,8 @@ def describe(operations: Sequence[Operation]) -> Json:
             entry["requestBody"] = {"required": True, **_json(reference_of[hint["arguments"]])}
         else:
             entry["parameters"] += [
-                {"name": name, "in": "query", "schema": schema}
-                for name, schema in schemas[hint["arguments"].__name__]["properties"].items()
+                {"name": name, "in": "query", "schema": kind}
+                for name, kind in schemas[hint["arguments"].__name__]["properties"].items()
             ]
         paths.setdefault(operation.path, {})[operation.method.lower()] = entry
     return {
@@ -51,7 +54,7 @@ def _entry(operation: Operation, result: Json | None, problem: Json) -> Json:
         "operationId": operation.handler.__name__,
         "summary": operation.handler.__doc__,
         "parameters": [structure] if "{id}" in operation.path else [],
-        "security": [] if operation.needs == "nobody" else [{"basic": []}, {}],
+        "security": [] if operation.open_to == "anyone" else [{"basic": []}, {}],
         "responses": {
             "200": {"description": "Done.", **answer},
             "default": {"description": "Refused, or the store is down.", **_json(problem)},
@@ -59,5 +62,5 @@ def _entry(operation: Operation, result: Json | None, problem: Json) -> Json:
     }
 
 
-def _json(schema: Json) -> Json:
-    return {"content": {"application/json": {"schema": schema}}}
+def _json(reference: Json) -> Json:
+    return {"content": {"application/json": {"schema": reference}}}

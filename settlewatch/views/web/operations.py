@@ -68,5 +68,5 @@ class Operation:
     method: Literal["GET", "POST"]
     path: str
     handler: Callable[[Call, Any], Any]
-    needs: Literal["nobody", "viewer", "operator"] = "viewer"
+    open_to: Literal["anyone", "viewer", "operator"] = "viewer"
     media_types: tuple[str, ...] = ()

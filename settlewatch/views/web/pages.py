@@ -106,7 +106,7 @@ def _view(template: str, call: Call, **values: object) -> HTMLResponse:
 
 
 OPERATIONS = (
-    Operation("GET", "/", shell, "nobody"),
+    Operation("GET", "/", shell, "anyone"),
     Operation("GET", "/view/buildings", buildings),
     Operation("GET", "/view/building/{id}", building),
     Operation("GET", "/view/system", system),

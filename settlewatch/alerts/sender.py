@@ -1,4 +1,4 @@
-"""The sending of one channel's messages: worst first, within its rate limit, until they are taken.
+"""Send one channel's messages: worst first, within its rate limit, until they are taken.
 
 A message is marked after it is sent, so a crash can repeat one and never lose one.
 """
@@ -9,7 +9,7 @@ from collections import deque
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from settlewatch.alerts.channels import Channel, Reached
+from settlewatch.alerts.channels import Channel, Delivered
 from settlewatch.alerts.messages import Message, digest
 from settlewatch.alerts.queue import GATHER_MS, URGENT_RANK
 from settlewatch.domain.assessment import Language
@@ -37,14 +37,14 @@ class _Row(NamedTuple):
 class _Tries:
     count: int = 0
     last_ms: int = 0
-    reached: Reached = field(default_factory=set)
+    delivered: Delivered = field(default_factory=set)
 
     def is_due(self, now_ms: int) -> bool:
         wait_s = min(2**self.count / 2, 15) if self.count < QUICK_RETRIES else 120
         return abs(now_ms - self.last_ms) >= wait_s * SECOND_MS
 
 
-class Lane:
+class ChannelSender:
     def __init__(self, channel: Channel, db: sqlite3.Connection, health: Health) -> None:
         self._channel = channel
         self._route = channel.route
@@ -71,14 +71,14 @@ class Lane:
         if not batch:
             return False
         tries = [self._tries.setdefault(row.id, _Tries()) for row in batch]
-        reached = tries[0].reached if len(batch) == 1 else set()
+        delivered = tries[0].delivered if len(batch) == 1 else set()
         message = digest(batch[0].language, [row.message for row in batch])
         self._requests_ms.extend([now_ms] * self._channel.requests_for(message))
-        reason = self._channel.send(message, reached)
+        reason = self._channel.send(message, delivered)
         if reason:
             self._failed(batch, reason, now_ms)
             # Those who have it must not get it again and again for one bad address.
-            if not reached or (len(batch) == 1 and tries[0].count < QUICK_RETRIES):
+            if not delivered or (len(batch) == 1 and tries[0].count < QUICK_RETRIES):
                 return False
         for row in batch:
             self._unmarked[row.id] = (row, now_ms)
@@ -114,7 +114,7 @@ class Lane:
         due.sort(key=lambda row: (-row.rank, row.id))
         limit = self._channel.per_minute
         left = limit - sum(abs(now_ms - time_ms) < MINUTE_MS for time_ms in self._requests_ms)
-        spare = left - limit // 3  # the rest is kept for fresh news of movement
+        spare = left - limit // 3  # the rest is kept for new structural alarms
         if spare <= 0:
             urgent = [row for row in due if row.rank >= URGENT_RANK and row.id not in self._tries]
             if left <= 0 or not urgent:
@@ -134,7 +134,7 @@ class Lane:
 
     def _goes_alone(self, row: _Row) -> bool:
         tries = self._tries.get(row.id)
-        return bool(row.message.attachment or (tries and tries.reached))
+        return bool(row.message.attachment or (tries and tries.delivered))
 
     def _failed(self, batch: list[_Row], reason: str, now_ms: int) -> None:
         for row in batch:

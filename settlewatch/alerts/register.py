@@ -1,4 +1,4 @@
-"""The open incidents of one structure, and the three things that can happen to them."""
+"""The alarm register of one structure: open an incident, raise or worsen it, and clear it."""
 
 from typing import Literal
 
@@ -9,11 +9,9 @@ from settlewatch.domain.alarms import Alarm, AlarmEvent, AlarmKind, Severity
 from settlewatch.domain.assessment import Trigger
 from settlewatch.domain.text import Text
 from settlewatch.domain.times import DAY_MS, MINUTE_MS
-from settlewatch.i18n import LANGUAGES
-from settlewatch.i18n.catalogue import render
 
-# A cause that is back within this time is flapping: its next return must last twice as long.
-RELAPSE_MS: dict[AlarmKind, int] = {
+# A cause that is back within this time is flapping: it must next stay away twice as long.
+FLAPPING_WITHIN_MS: dict[AlarmKind, int] = {
     "structural": 15 * DAY_MS,
     "forecast": 30 * DAY_MS,
     "instrument": DAY_MS,
@@ -21,7 +19,7 @@ RELAPSE_MS: dict[AlarmKind, int] = {
 }
 
 
-class Ledger(Struct):
+class AlarmRegister(Struct):
     """Incidents are keyed by kind, and within a kind by their cause and subject."""
 
     structure: str
@@ -31,23 +29,23 @@ class Ledger(Struct):
     trigger: Trigger | None = None
 
     def open(self, kind: AlarmKind, key: str, cause: str, time_ms: int, hold_ms: int) -> Incident:
-        """A new incident, to be raised with `rise`."""
+        """Return a new incident, with no event yet."""
         alarm = Alarm(
             id="", structure=self.structure, kind=kind, cause=cause, severity="advice", events=[]
         )
         if last := self.closed[kind].pop(key, None):
             time_ms = max(time_ms, last.time_ms + 1)
             quiet_ms = last.calm_ms + time_ms - last.time_ms
-            if quiet_ms <= RELAPSE_MS[kind]:
+            if quiet_ms <= FLAPPING_WITHIN_MS[kind]:
                 hold_ms = max(hold_ms, last.hold_ms, 2 * quiet_ms)
-            # A gauge under repair comes and goes; movement is always news.
+            # A gauge under repair comes and goes; movement is always announced.
             if kind in ("instrument", "system") and time_ms < (last.shelved_until_ms or 0):
                 alarm.shelved_until_ms, alarm.shelved_by = last.shelved_until_ms, last.shelved_by
         alarm.id = alarm_id(self.structure, kind, key, time_ms)
         incident = self.incidents[kind][key] = Incident(alarm=alarm, hold_ms=hold_ms)
         return incident
 
-    def rise(
+    def raise_or_worsen(
         self,
         incident: Incident,
         time_ms: int,
@@ -102,5 +100,5 @@ class Ledger(Struct):
             points=() if alarm.kind == "system" else points,
             grade=self.grade,
             trigger=self.trigger,
-            text={language: render(text, language) for language in LANGUAGES},
+            text=text,
         )
