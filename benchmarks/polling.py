@@ -29,7 +29,7 @@ from pathlib import Path
 from settlewatch.config.load import load_site
 from settlewatch.domain.health import Health
 from settlewatch.domain.sweeps import Sweep
-from settlewatch.ingest.outbox import Outbox
+from settlewatch.ingest.spool.outbox import Outbox
 from tests.support.rs485 import Line, site_text
 from tests.support.servers import Mosquitto
 

@@ -14,8 +14,8 @@ from benchmarks.data_path import rig
 from settlewatch.config.load import load_site
 from settlewatch.domain.health import Health
 from settlewatch.domain.sweeps import Sweep
-from settlewatch.ingest.outbox import Outbox
-from settlewatch.ingest.summary import local_summary
+from settlewatch.ingest.spool.outbox import Outbox
+from settlewatch.ingest.spool.summary import local_summary
 from tests.support.commands import COMMAND, wait_for
 from tests.support.data_path import blast
 from tests.support.servers import InfluxDb, Mosquitto

@@ -12,7 +12,7 @@ from settlewatch.config.site import DRILL_MARK, Site
 from settlewatch.domain.errors import InputError, SettlewatchError
 from settlewatch.domain.sweeps import Sweep
 from settlewatch.domain.times import now_ms
-from settlewatch.ingest.publisher import Publisher
+from settlewatch.ingest.mqtt.publisher import Publisher
 from settlewatch.ingest.wire import encode_message
 
 _LONGEST_PAUSE_S = 10.0  # longer would look like silence

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from settlewatch.config.links import Mqtt
 from settlewatch.config.site import Site
 from settlewatch.domain.errors import InputError
-from settlewatch.ingest.acl import mosquitto_acl
+from settlewatch.ingest.mqtt.acl import mosquitto_acl
 
 SIMULATOR_PORT = "tcp://simulator:5020"
 IMAGE_USER = 10001

@@ -5,7 +5,7 @@ import typer
 
 from settlewatch.cli.common import new_app
 lazy from settlewatch.config.load import load_site
-lazy from settlewatch.ingest.acl import mosquitto_acl
+lazy from settlewatch.ingest.mqtt.acl import mosquitto_acl
 
 app = new_app()
 

@@ -6,9 +6,9 @@ import typer
 
 from settlewatch.cli import bus_options as options
 from settlewatch.cli.common import new_app, note
-from settlewatch.devices.connect import connected
-from settlewatch.devices.readdress import address_writes, change_address, check_change
-from settlewatch.devices.targets import find_target
+from settlewatch.devices.commissioning.readdress import address_writes, change_address, check_change
+from settlewatch.devices.commissioning.targets import find_target
+from settlewatch.devices.modbus.connect import connected
 from settlewatch.domain.errors import InputError
 
 app = new_app()

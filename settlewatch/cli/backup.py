@@ -12,7 +12,7 @@ from settlewatch.domain.errors import InputError
 lazy from settlewatch.admin.backup.archive import Counts
 lazy from settlewatch.admin.backup.saving import dated_path, prune, save
 lazy from settlewatch.config.load import load_site
-lazy from settlewatch.ingest.summary import local_summary
+lazy from settlewatch.ingest.spool.summary import local_summary
 lazy from settlewatch.store.open import open_store
 
 app = new_app()

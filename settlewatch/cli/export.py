@@ -15,7 +15,7 @@ from settlewatch.cli.common import SiteArgument, new_app
 from settlewatch.config.load import load_site
 from settlewatch.domain.errors import InputError
 from settlewatch.domain.times import day_bounds_ms, parse_time
-from settlewatch.recorded.words import listed
+from settlewatch.recorded.cells.words import listed
 lazy from settlewatch.admin.transfer import export_csv
 lazy from settlewatch.store.open import open_store
 

@@ -14,8 +14,8 @@ from settlewatch.config.load import load_site
 from settlewatch.config.site import Site
 from settlewatch.domain.errors import InputError
 from settlewatch.domain.times import DAY_MS, iso, now_ms
+from settlewatch.recorded.cells.words import counted
 from settlewatch.recorded.options import ReadOptions
-from settlewatch.recorded.words import counted
 lazy from settlewatch.admin.transfer import Plan, plan_import, span_ms
 lazy from settlewatch.recorded.matching import read_records
 lazy from settlewatch.store.base import Store, StoreError

@@ -14,8 +14,8 @@ from settlewatch.cli.reading import reads_files
 from settlewatch.domain.times import iso
 from settlewatch.recorded.options import ReadOptions
 lazy from settlewatch.config.load import load_site
+lazy from settlewatch.recorded.contents import NamedSeries
 lazy from settlewatch.recorded.matching import likely_channel, match
-lazy from settlewatch.recorded.recorded import NamedSeries
 lazy from settlewatch.recorded.series import read_series
 
 app = new_app()

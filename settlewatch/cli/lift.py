@@ -7,8 +7,7 @@ from typing import Annotated
 import typer
 
 from settlewatch.cli.common import JsonOption, SiteArgument, new_app, note, print_json, print_table
-from settlewatch.devices.connect import connected
-from settlewatch.devices.lift import (
+from settlewatch.devices.commissioning.lift import (
     Gauge,
     Heads,
     Verdict,
@@ -17,7 +16,8 @@ from settlewatch.devices.lift import (
     judge,
     steady_heads,
 )
-from settlewatch.devices.targets import read_site
+from settlewatch.devices.commissioning.targets import read_site
+from settlewatch.devices.modbus.connect import connected
 from settlewatch.domain.errors import InputError, SettlewatchError
 
 app = new_app()

@@ -10,7 +10,7 @@ from settlewatch.cli.common import note
 from settlewatch.domain.errors import InputError
 lazy from settlewatch.offline.figures import check_picture
 lazy from settlewatch.offline.saved import check_writable
-lazy from settlewatch.recorded.table import read_table
+lazy from settlewatch.recorded.tables.loading import read_table
 
 SheetOption = Annotated[str | None, typer.Option(help="The sheet of a workbook.")]
 PlotOption = Annotated[Path | None, typer.Option(help="Write a picture: .png, .svg or .pdf.")]

@@ -8,7 +8,7 @@ from settlewatch.cli.common import JsonOption, SiteArgument, new_app, print_json
 from settlewatch.domain.errors import InputError
 lazy from settlewatch.config.load import load_site
 lazy from settlewatch.domain.times import iso, parse_time
-lazy from settlewatch.ingest import outbox_tables as tables
+lazy from settlewatch.ingest.spool import outbox_tables as tables
 lazy from settlewatch.store.sqlite_file import opened
 
 app = new_app()

@@ -8,11 +8,11 @@ import typer
 from settlewatch.cli import bus_options as options
 from settlewatch.cli.common import JsonOption, new_app, note, print_json, print_table
 from settlewatch.config.profile import MAX_READ, Order, builtin_names, builtin_text
-from settlewatch.devices.connect import connected
-from settlewatch.devices.frames import Request
-from settlewatch.devices.master import Master
-from settlewatch.devices.probe import Sensors, error_rates, examine, line_state
-from settlewatch.devices.targets import Target, find_target, named_profile
+from settlewatch.devices.commissioning.probe import Sensors, error_rates, examine, line_state
+from settlewatch.devices.commissioning.targets import Target, find_target, named_profile
+from settlewatch.devices.modbus.connect import connected
+from settlewatch.devices.modbus.frames import Request
+from settlewatch.devices.modbus.master import Master
 from settlewatch.domain.errors import InputError, SettlewatchError
 from settlewatch.domain.sweeps import Reading
 

@@ -11,8 +11,8 @@ import typer
 
 from settlewatch.domain.errors import InputError
 from settlewatch.recorded.options import DateOrder, ReadOptions
-lazy from settlewatch.recorded.units import fits_a_channel, is_unit
-lazy from settlewatch.recorded.zones import parse_zone
+lazy from settlewatch.recorded.cells.units import fits_a_channel, is_unit
+lazy from settlewatch.recorded.times.zones import parse_zone
 
 
 def _option(name: str, metavar: str | None, help: str) -> Any:

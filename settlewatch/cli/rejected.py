@@ -15,9 +15,9 @@ lazy from settlewatch.config.load import load_site
 lazy from settlewatch.config.site import Site
 lazy from settlewatch.domain.health import Health
 lazy from settlewatch.domain.times import iso
-lazy from settlewatch.ingest import rejected as tables
 lazy from settlewatch.ingest.intake import Intake
-lazy from settlewatch.ingest.rejected import Group, Rejected
+lazy from settlewatch.ingest.spool import rejected as tables
+lazy from settlewatch.ingest.spool.rejected import Group, Rejected
 lazy from settlewatch.store.open import open_store
 lazy from settlewatch.store.sqlite_file import opened
 

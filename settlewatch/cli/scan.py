@@ -8,8 +8,15 @@ import typer
 from settlewatch.cli import bus_options as options
 from settlewatch.cli.common import JsonOption, new_app, note, print_json
 from settlewatch.config.bus import Bus
-from settlewatch.devices.scan import BAUDS, PARITIES, Found, Scan, line_settings, site_entries
-from settlewatch.devices.targets import find_target
+from settlewatch.devices.commissioning.scan import (
+    BAUDS,
+    PARITIES,
+    Found,
+    Scan,
+    line_settings,
+    site_entries,
+)
+from settlewatch.devices.commissioning.targets import find_target
 from settlewatch.domain.errors import SettlewatchError
 
 app = new_app()

@@ -7,7 +7,7 @@ lazy from settlewatch.cli.printing import print_alarms, print_status, when
 lazy from settlewatch.config.load import load_site
 lazy from settlewatch.config.site import Site
 lazy from settlewatch.engine.json_output import alarm_documents, structure_document
-lazy from settlewatch.ingest.summary import local_summary
+lazy from settlewatch.ingest.spool.summary import local_summary
 lazy from settlewatch.store.open import open_store
 lazy from settlewatch.workers.status import Current, current
 

@@ -2,8 +2,8 @@
 
 from settlewatch.config.bus import Bus
 from settlewatch.config.site import Site
-from settlewatch.devices.connect import Listeners, link_for
-from settlewatch.devices.links import InUse, LinkError
+from settlewatch.devices.modbus.connect import Listeners, link_for
+from settlewatch.devices.modbus.links import InUse, LinkError
 
 
 def check_bus(site: Site, bus: Bus) -> str | None:

@@ -13,8 +13,8 @@ from settlewatch.config.bus import Bus, find_profile
 from settlewatch.config.profile import Profile
 from settlewatch.config.structure import Structure
 from settlewatch.devices.clock import ticks_ms
-from settlewatch.devices.links import Link, LinkError
-from settlewatch.devices.master import NO_LINK, Master, Stopped
+from settlewatch.devices.modbus.links import Link, LinkError
+from settlewatch.devices.modbus.master import NO_LINK, Master, Stopped
 from settlewatch.devices.sensor import Sensor
 from settlewatch.devices.steps import StepWatch
 from settlewatch.devices.sweeper import LONGEST_BACKOFF_S, Points, Station, Sweeper

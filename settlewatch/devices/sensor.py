@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 from settlewatch.config.profile import Channel, Profile
 from settlewatch.devices.decode import decode
-from settlewatch.devices.frames import Request
-from settlewatch.devices.master import TIMEOUT, UNANSWERED, Master
-from settlewatch.devices.plan import Block, Fit, Span, blocks_of, cover, reads_for
+from settlewatch.devices.modbus.frames import Request
+from settlewatch.devices.modbus.master import TIMEOUT, UNANSWERED, Master
+from settlewatch.devices.modbus.plan import Block, Fit, Span, blocks_of, cover, reads_for
 from settlewatch.domain.sweeps import Reading
 
 type Readings = dict[str, Reading]

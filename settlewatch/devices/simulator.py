@@ -14,8 +14,8 @@ from settlewatch.config.profile import Channel, Profile, builtin_profile
 from settlewatch.config.structure import Point, Structure
 from settlewatch.devices.decode import encode
 from settlewatch.devices.entries import toml_table
-from settlewatch.devices.frames import Request
-from settlewatch.devices.slaves import on_pseudo_terminal, on_tcp
+from settlewatch.devices.modbus.frames import Request
+from settlewatch.devices.modbus.slaves import on_pseudo_terminal, on_tcp
 from settlewatch.devices.sweeper import Points
 from settlewatch.domain.errors import InputError, SettlewatchError
 from settlewatch.domain.files import write_atomically

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from statistics import median_low
 
-from settlewatch.devices.links import LinkError
-from settlewatch.devices.master import BUSY, NO_LINK, SAFE_GAP_S, TIMEOUT, UNANSWERED, Master
+from settlewatch.devices.modbus.links import LinkError
+from settlewatch.devices.modbus.master import BUSY, NO_LINK, SAFE_GAP_S, TIMEOUT, UNANSWERED, Master
 from settlewatch.devices.sensor import Readings, Sensor
 
 type Points = dict[str, Readings]

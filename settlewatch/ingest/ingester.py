@@ -10,9 +10,9 @@ from settlewatch.config.site import Site
 from settlewatch.domain.health import Health
 from settlewatch.ingest.faults import Fault, check_disk
 from settlewatch.ingest.helper_thread import HelperThread
-from settlewatch.ingest.inbox import BLOCK_BYTES, Inbox, inbox_files
 from settlewatch.ingest.intake import Intake
-from settlewatch.ingest.outbox import Outbox
+from settlewatch.ingest.spool.inbox import BLOCK_BYTES, Inbox, inbox_files
+from settlewatch.ingest.spool.outbox import Outbox
 from settlewatch.ingest.subscriber import Subscriber, sender_of
 from settlewatch.ingest.wire import join_message
 from settlewatch.store.base import Store, StoreError

@@ -7,10 +7,10 @@ from settlewatch.config.site import Site
 from settlewatch.domain.health import Health
 from settlewatch.domain.sweeps import Sweep
 from settlewatch.domain.times import now_ms
-from settlewatch.ingest import rejected
 from settlewatch.ingest.faults import Fault
-from settlewatch.ingest.sifting import MessageId, Rejection, Sifter
-from settlewatch.ingest.spool_file import SpoolFile
+from settlewatch.ingest.spool import rejected
+from settlewatch.ingest.spool.spool_file import SpoolFile
+from settlewatch.ingest.validation import MessageId, Rejection, Sifter
 from settlewatch.ingest.wire import Receipt, encode_message
 from settlewatch.store.base import Refusal, Store
 

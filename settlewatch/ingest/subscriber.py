@@ -16,9 +16,9 @@ from settlewatch.domain.health import HealthReport
 from settlewatch.domain.times import now_ms
 from settlewatch.ingest.faults import Fault
 from settlewatch.ingest.helper_thread import HelperThread
-from settlewatch.ingest.inbox import Inbox
-from settlewatch.ingest.link import Link
-from settlewatch.ingest.packets import Acknowledge, Message
+from settlewatch.ingest.mqtt.link import Link
+from settlewatch.ingest.mqtt.packets import Acknowledge, Message
+from settlewatch.ingest.spool.inbox import Inbox
 from settlewatch.ingest.wire import Receipt, topic
 
 _QUEUED_BYTES = 8_000_000  # between the socket and the disk

@@ -13,9 +13,9 @@ from settlewatch.config.site import Site
 from settlewatch.domain.files import write_atomically
 from settlewatch.domain.health import Health
 from settlewatch.ingest.faults import Fault
-from settlewatch.ingest.link import Link
-from settlewatch.ingest.outbox import Outbox
-from settlewatch.ingest.packets import Acknowledge, Message
+from settlewatch.ingest.mqtt.link import Link
+from settlewatch.ingest.mqtt.packets import Acknowledge, Message
+from settlewatch.ingest.spool.outbox import Outbox
 from settlewatch.ingest.wire import Receipt, join_message, topic
 
 BATCH_BYTES = 64_000

@@ -7,16 +7,16 @@ from numpy.typing import NDArray
 
 from settlewatch.domain.record import Series
 from settlewatch.domain.sweeps import OK
-from settlewatch.recorded.body import left_out
-from settlewatch.recorded.columns import Table
-from settlewatch.recorded.groups import refine
-from settlewatch.recorded.labels import split
-from settlewatch.recorded.recorded import NamedSeries, in_time_order
-from settlewatch.recorded.timeline import Timeline
-from settlewatch.recorded.units import split_unit
-from settlewatch.recorded.words import plain
+from settlewatch.recorded.cells.groups import refine
+from settlewatch.recorded.cells.units import split_unit
+from settlewatch.recorded.cells.words import plain
+from settlewatch.recorded.contents import NamedSeries, in_time_order
+from settlewatch.recorded.tables.body import left_out
+from settlewatch.recorded.tables.columns import Table
+from settlewatch.recorded.tables.labels import split
+from settlewatch.recorded.times.timeline import Timeline
+from settlewatch.recorded.times.zones import settle_repeated_hours
 from settlewatch.recorded.writing import COLUMNS, unguard
-from settlewatch.recorded.zones import settle_repeated_hours
 
 
 def is_export(table: Table) -> bool:

@@ -16,13 +16,13 @@ from settlewatch.domain.record import Record, Series
 from settlewatch.domain.sweeps import TEMPERATURE
 from settlewatch.instruments import CHANNELS
 from settlewatch.instruments.settlement import SettlementPoint
-from settlewatch.recorded import words
+from settlewatch.recorded.cells import words
+from settlewatch.recorded.cells.units import convert, converts, split_unit
+from settlewatch.recorded.cells.words import counted, listed, plain, quoted
+from settlewatch.recorded.contents import NamedSeries, Recorded, in_time_order
 from settlewatch.recorded.options import ReadOptions
 from settlewatch.recorded.picking import called
-from settlewatch.recorded.recorded import NamedSeries, Recorded, in_time_order
 from settlewatch.recorded.series import read_series
-from settlewatch.recorded.units import convert, converts, split_unit
-from settlewatch.recorded.words import counted, listed, plain, quoted
 
 
 @dataclass(frozen=True)

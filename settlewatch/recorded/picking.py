@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from settlewatch.domain.errors import InputError
 from settlewatch.domain.sweeps import TEMPERATURE
 from settlewatch.instruments import Instrument
-from settlewatch.recorded import words
-from settlewatch.recorded.recorded import NamedSeries, Recorded
-from settlewatch.recorded.units import convert, split_unit
-from settlewatch.recorded.words import listed, plain, quoted
+from settlewatch.recorded.cells import words
+from settlewatch.recorded.cells.units import convert, split_unit
+from settlewatch.recorded.cells.words import listed, plain, quoted
+from settlewatch.recorded.contents import NamedSeries, Recorded
 
 _SPACE = re.compile(r"(?<=\D) | (?=\D)")  # but "1 12" is not "11 2"
 

@@ -12,21 +12,22 @@ from numpy.typing import NDArray
 
 from settlewatch.domain.errors import InputError
 from settlewatch.domain.record import Series
-from settlewatch.recorded import export, words
-from settlewatch.recorded.body import is_blank, left_out
-from settlewatch.recorded.columns import Table
-from settlewatch.recorded.dates import NO_TIME
-from settlewatch.recorded.kinds import EMPTY, MISSING, NUMBER, TEXT
-from settlewatch.recorded.labels import Group, check_count, find_groups
-from settlewatch.recorded.numbers import placeholders, split_number
+from settlewatch.recorded import export
+from settlewatch.recorded.cells import words
+from settlewatch.recorded.cells.kinds import EMPTY, MISSING, NUMBER, TEXT
+from settlewatch.recorded.cells.numbers import placeholders, split_number
+from settlewatch.recorded.cells.units import is_temperature, is_unit, same_unit, split_unit
+from settlewatch.recorded.cells.words import at_rows, counted, listed, plain, quoted
+from settlewatch.recorded.contents import NamedSeries, Recorded, in_time_order
 from settlewatch.recorded.options import ReadOptions
 from settlewatch.recorded.picking import Picked, pick
-from settlewatch.recorded.recorded import NamedSeries, Recorded, in_time_order
-from settlewatch.recorded.table import load_tables
-from settlewatch.recorded.timeline import Timeline, find_timelines, unreadable_times
-from settlewatch.recorded.units import is_temperature, is_unit, same_unit, split_unit
-from settlewatch.recorded.words import at_rows, counted, listed, plain, quoted
-from settlewatch.recorded.zones import settle_repeated_hours
+from settlewatch.recorded.tables.body import is_blank, left_out
+from settlewatch.recorded.tables.columns import Table
+from settlewatch.recorded.tables.labels import Group, check_count, find_groups
+from settlewatch.recorded.tables.loading import load_tables
+from settlewatch.recorded.times.dates import NO_TIME
+from settlewatch.recorded.times.timeline import Timeline, find_timelines, unreadable_times
+from settlewatch.recorded.times.zones import settle_repeated_hours
 
 __all__ = ["NamedSeries", "Picked", "ReadOptions", "Recorded", "pick", "read_series"]
 

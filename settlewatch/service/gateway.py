@@ -12,14 +12,14 @@ import msgspec
 from settlewatch.config.site import Site
 from settlewatch.config.structure import Structure
 from settlewatch.devices import clock
-from settlewatch.devices.connect import Listeners, link_for
+from settlewatch.devices.modbus.connect import Listeners, link_for
 from settlewatch.devices.poller import Poller, round_of
 from settlewatch.devices.sweeper import Points
 from settlewatch.domain.errors import InputError
 from settlewatch.domain.files import write_atomically
 from settlewatch.domain.health import Health
 from settlewatch.domain.sweeps import Sweep
-from settlewatch.ingest.outbox import Outbox
+from settlewatch.ingest.spool.outbox import Outbox
 lazy from settlewatch.ingest.uplink import Uplink
 
 log = logging.getLogger(__name__)

@@ -9,7 +9,7 @@ from settlewatch.alerts.queue import MessageQueue
 from settlewatch.config.site import Site
 from settlewatch.domain.alarms import Alarm, AlarmEvent
 from settlewatch.engine.json_output import event_document
-from settlewatch.ingest.publisher import Publisher
+from settlewatch.ingest.mqtt.publisher import Publisher
 from settlewatch.store.base import Store
 from settlewatch.store.results.alarms import write_alarm_events
 from settlewatch.store.schema import SITE

@@ -18,7 +18,7 @@ from settlewatch.domain.errors import SettlewatchError
 from settlewatch.domain.health import Health, HealthReport
 from settlewatch.domain.status import SiteStatus, Summary, never_graded
 from settlewatch.domain.times import SECOND_MS, now_ms
-from settlewatch.ingest.publisher import Publisher
+from settlewatch.ingest.mqtt.publisher import Publisher
 from settlewatch.store.base import Store, StoreError
 from settlewatch.store.documents import read_health_reports, write_site_status
 from settlewatch.store.results.alarms import health_row

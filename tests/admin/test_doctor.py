@@ -18,8 +18,8 @@ from settlewatch.devices.simulator import paper_site_toml
 from settlewatch.domain.health import Health, HealthReport
 from settlewatch.domain.sweeps import Sweep
 from settlewatch.domain.times import DAY_MS, now_ms
-from settlewatch.ingest.acl import mosquitto_acl
-from settlewatch.ingest.outbox import Outbox
+from settlewatch.ingest.mqtt.acl import mosquitto_acl
+from settlewatch.ingest.spool.outbox import Outbox
 from settlewatch.store.health_files import write_report
 from settlewatch.store.open import open_store
 from tests.support.channels import Webhook

@@ -10,7 +10,7 @@ from settlewatch.config.bus import Bus
 from settlewatch.config.load import convert
 from settlewatch.config.site import Site
 from settlewatch.devices.clock import ticks_ms
-from settlewatch.devices.connect import connected, link_for
+from settlewatch.devices.modbus.connect import connected, link_for
 from settlewatch.devices.poller import Poller, round_of
 from settlewatch.domain.health import Health
 from settlewatch.domain.sweeps import Sweep

@@ -11,7 +11,7 @@ from settlewatch.config.bus import Bus
 from settlewatch.config.profile import Channel, Profile, Trigger
 from settlewatch.devices import poller
 from settlewatch.devices.check import check_bus
-from settlewatch.devices.links import LinkError, SerialLink
+from settlewatch.devices.modbus.links import LinkError, SerialLink
 from settlewatch.devices.sensor import Sensor
 from settlewatch.devices.sweeper import Station, Sweeper
 from settlewatch.domain.times import Duration

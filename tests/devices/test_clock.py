@@ -10,7 +10,7 @@ from settlewatch.devices import clock
 from settlewatch.domain.errors import InputError
 from settlewatch.domain.health import Health
 from settlewatch.domain.times import DAY_MS, HOUR_MS, MINUTE_MS, now_ms
-from settlewatch.ingest.outbox import Outbox
+from settlewatch.ingest.spool.outbox import Outbox
 from settlewatch.service.gateway import Recorder
 from tests.support.rs485 import site_text
 

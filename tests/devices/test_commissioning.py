@@ -8,9 +8,9 @@ from msgspec import structs
 
 from settlewatch.config.bus import Bus
 from settlewatch.config.structure import Point
-from settlewatch.devices.connect import connected
-from settlewatch.devices.lift import judge, steady_heads
-from settlewatch.devices.scan import PARITIES, Scan, line_settings
+from settlewatch.devices.commissioning.lift import judge, steady_heads
+from settlewatch.devices.commissioning.scan import PARITIES, Scan, line_settings
+from settlewatch.devices.modbus.connect import connected
 from tests.devices.rig import gauge, master_on, site_of
 from tests.support.commands import COMMAND, settlewatch, settlewatch_json
 from tests.support.rs485 import Line, site_text

@@ -6,8 +6,8 @@ import struct
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from settlewatch.devices.frames import Parser, Request, crc16
-from settlewatch.devices.ledger import Ledger
+from settlewatch.devices.modbus.frames import Parser, Request, crc16
+from settlewatch.devices.modbus.outstanding import Ledger
 from tests.support.rs485 import with_crc
 
 requests = st.builds(

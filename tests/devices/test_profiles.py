@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from settlewatch.config.bus import Bus
 from settlewatch.config.profile import Channel, Profile, builtin_names, builtin_profile
 from settlewatch.devices.decode import decode, encode
-from settlewatch.devices.links import Link
-from settlewatch.devices.master import Master
-from settlewatch.devices.plan import blocks_of, cover, reads_for
+from settlewatch.devices.modbus.links import Link
+from settlewatch.devices.modbus.master import Master
+from settlewatch.devices.modbus.plan import blocks_of, cover, reads_for
 from settlewatch.devices.sensor import Sensor
 from tests.support.rs485 import with_crc
 

@@ -8,9 +8,9 @@ from contextlib import ExitStack
 import pytest
 
 from settlewatch.config.bus import Bus
-from settlewatch.devices.connect import connected
-from settlewatch.devices.frames import Request
-from settlewatch.devices.links import TcpLink
+from settlewatch.devices.modbus.connect import connected
+from settlewatch.devices.modbus.frames import Request
+from settlewatch.devices.modbus.links import TcpLink
 from tests.devices.rig import gauge, polling, running
 from tests.support.commands import wait_for
 from tests.support.rs485 import GAUGE, Line, site_text

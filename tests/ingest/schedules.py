@@ -16,8 +16,8 @@ from settlewatch.config.load import load_site
 from settlewatch.devices.simulator import paper_site_toml, serve
 from settlewatch.domain.health import Health
 from settlewatch.domain.times import now_ms
-from settlewatch.ingest.outbox import Outbox
-from settlewatch.ingest.summary import local_summary
+from settlewatch.ingest.spool.outbox import Outbox
+from settlewatch.ingest.spool.summary import local_summary
 from settlewatch.simulation.building import paper_structure
 from settlewatch.simulation.scenarios import SCENARIOS
 from settlewatch.simulation.world import World

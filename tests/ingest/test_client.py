@@ -6,9 +6,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from settlewatch.ingest import client as client_module
-from settlewatch.ingest import packets
-from settlewatch.ingest.client import Client, ConnectionLost
+from settlewatch.ingest.mqtt import client as client_module
+from settlewatch.ingest.mqtt import packets
+from settlewatch.ingest.mqtt.client import Client, ConnectionLost
 
 CONNACK = b"\x20\x03\x00\x00\x00"
 SUBACK = b"\x90\x04\x00\x01\x00\x01"

@@ -6,10 +6,10 @@ import pytest
 
 from settlewatch.config.load import load_site
 from settlewatch.domain.health import Health
-from settlewatch.ingest import rejected
 from settlewatch.ingest.intake import Intake
-from settlewatch.ingest.outbox import Outbox
-from settlewatch.ingest.summary import local_summary
+from settlewatch.ingest.spool import rejected
+from settlewatch.ingest.spool.outbox import Outbox
+from settlewatch.ingest.spool.summary import local_summary
 from settlewatch.store.open import open_store
 from tests.ingest.rig import ingesting, message, readings, sweep, wait_stored
 from tests.ingest.schedules import SHED

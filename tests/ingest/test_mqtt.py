@@ -8,12 +8,13 @@ import msgspec
 import pytest
 
 from settlewatch.domain.health import Health, HealthReport
-from settlewatch.ingest import helper_thread, ingester, link, packets
-from settlewatch.ingest.inbox import Inbox
+from settlewatch.ingest import helper_thread, ingester
 from settlewatch.ingest.ingester import Ingester
-from settlewatch.ingest.outbox import Outbox
-from settlewatch.ingest.publisher import Publisher
-from settlewatch.ingest.summary import local_summary
+from settlewatch.ingest.mqtt import link, packets
+from settlewatch.ingest.mqtt.publisher import Publisher
+from settlewatch.ingest.spool.inbox import Inbox
+from settlewatch.ingest.spool.outbox import Outbox
+from settlewatch.ingest.spool.summary import local_summary
 from settlewatch.ingest.uplink import Uplink
 from settlewatch.store.open import open_store
 from tests.ingest.rig import Sender, T, Wire, ingesting, message, readings, sweep, wait_stored

@@ -9,10 +9,10 @@ from settlewatch.domain.errors import SettlewatchError
 from settlewatch.domain.health import Health
 from settlewatch.domain.sweeps import Sweep
 from settlewatch.ingest import faults
-from settlewatch.ingest import outbox as outbox_module
-from settlewatch.ingest.inbox import Inbox
-from settlewatch.ingest.outbox import Outbox
-from settlewatch.ingest.summary import local_summary
+from settlewatch.ingest.spool import outbox as outbox_module
+from settlewatch.ingest.spool.inbox import Inbox
+from settlewatch.ingest.spool.outbox import Outbox
+from settlewatch.ingest.spool.summary import local_summary
 from settlewatch.store import sqlite_file
 from tests.ingest.rig import T, sweep
 from tests.support.data_path import causes, make_site

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from settlewatch.ingest import packets
+from settlewatch.ingest.mqtt import packets
 
 
 def packet(payload, qos, properties=b""):

@@ -8,10 +8,10 @@ import trustme
 
 from settlewatch.domain.errors import InputError
 from settlewatch.domain.health import Health
-from settlewatch.ingest.acl import mosquitto_acl
-from settlewatch.ingest.outbox import Outbox
-from settlewatch.ingest.publisher import Publisher
-from settlewatch.ingest.summary import local_summary
+from settlewatch.ingest.mqtt.acl import mosquitto_acl
+from settlewatch.ingest.mqtt.publisher import Publisher
+from settlewatch.ingest.spool.outbox import Outbox
+from settlewatch.ingest.spool.summary import local_summary
 from settlewatch.ingest.uplink import Uplink
 from settlewatch.store.base import StoreError
 from settlewatch.store.open import open_store

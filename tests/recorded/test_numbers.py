@@ -1,6 +1,6 @@
 import pytest
 
-from settlewatch.recorded.units import split_unit
+from settlewatch.recorded.cells.units import split_unit
 from tests.recorded.helpers import notes, read, refusal, values
 
 

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 
 from settlewatch.admin.doctor.findings import Finding
 from settlewatch.config.site import Site
-from settlewatch.ingest.link import Link
-from settlewatch.ingest.packets import Acknowledge, Message
+from settlewatch.ingest.mqtt.link import Link
+from settlewatch.ingest.mqtt.packets import Acknowledge, Message
 from settlewatch.ingest.wire import encode_message, topic
 
 

@@ -16,9 +16,9 @@ from settlewatch.devices import clock
 from settlewatch.devices.check import check_bus
 from settlewatch.domain.times import MINUTE_MS, iso, now_ms
 from settlewatch.ingest.faults import LOW_DISK_BYTES
-from settlewatch.ingest.outbox_tables import outbox_file
-from settlewatch.ingest.spool_file import counters
-from settlewatch.ingest.summary import local_summary
+from settlewatch.ingest.spool.outbox_tables import outbox_file
+from settlewatch.ingest.spool.spool_file import counters
+from settlewatch.ingest.spool.summary import local_summary
 from settlewatch.store.health_files import read_reports
 
 _TIGHT_DISK_BYTES = 10 * LOW_DISK_BYTES

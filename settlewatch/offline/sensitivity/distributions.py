@@ -10,7 +10,7 @@ from scipy.special import ndtr, ndtri
 
 from settlewatch.domain.errors import InputError
 from settlewatch.offline.tables import Floats, Ints, naming, plain
-lazy from settlewatch.recorded.table import read_table
+lazy from settlewatch.recorded.tables.loading import read_table
 
 type Family = Literal["uniform", "normal", "lognormal", "loguniform", "empirical"]
 _FITTED: tuple[Family, ...] = ("uniform", "normal", "lognormal", "loguniform")

@@ -1,0 +1,1 @@
+"""Setting up a bus: scan, probe, the lift test and changing an address."""

@@ -1,0 +1,1 @@
+"""The Modbus protocol, and the serial ports and sockets that carry it."""

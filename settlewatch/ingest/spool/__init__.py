@@ -1,0 +1,1 @@
+"""What waits on disk: the outbox, the inbox and the messages that were set aside."""

@@ -1,0 +1,1 @@
+"""What one cell's text says: a number, a date, a unit or a known word."""
