@@ -4,8 +4,7 @@ import pytest
 import xlsxwriter
 
 from settlewatch.domain.errors import InputError
-from settlewatch.recorded import source
-from settlewatch.recorded.table import read_table
+from settlewatch.recorded.tables.loading import read_table
 from tests.recorded.helpers import refusal, save, save_workbook
 
 CLEAN = "name,height_m,storeys\nNorth,10.5,3\nSouth,21.25,7\nEast,30,9\n"
@@ -84,7 +83,7 @@ def test_a_file_past_the_limit_is_refused_unread(tmp_path):
 
 
 def test_a_workbook_that_unpacks_hugely_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr("settlewatch.recorded.workbook.MAX_FILE_BYTES", 1 << 20)
+    monkeypatch.setattr("settlewatch.recorded.tables.workbook.MAX_FILE_BYTES", 1 << 20)
     book = save_workbook(tmp_path, {"S": [["x"], [1]]})
     with zipfile.ZipFile(book, "a", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("xl/padding.xml", b" " * (2 << 20))

@@ -8,7 +8,7 @@ from contextlib import closing
 from settlewatch.config.load import load_site
 from settlewatch.domain.health import Health
 from settlewatch.domain.sweeps import Sweep
-from settlewatch.ingest.outbox import Outbox
+from settlewatch.ingest.spool.outbox import Outbox
 from settlewatch.service.gateway import gateway_parts
 from tests.devices.rig import running, site_of
 from tests.support.commands import wait_for
