@@ -106,7 +106,7 @@ def provision(folder: Path, site: Site, gateways: Sequence[str]) -> list[Path]:
     added[passwords] = _append(passwords, "".join(accounts))
     with_broker = replace(site, mqtt=site.mqtt or Mqtt(url=_ADDRESSES["MQTT_URL"]))
     added[acl] = not acl.exists() and _append(acl, mosquitto_acl(with_broker))
-    _hand_over(folder, _variables(env)["SITE_USER"])
+    _give_to_container_user(folder, _variables(env)["SITE_USER"])
     return [path for path, changed in added.items() if changed]
 
 
@@ -142,7 +142,7 @@ def _environment(folder: Path, site: Site, user: str) -> dict[str, str]:
     return values | {name: _secret() for name in _SECRETS}
 
 
-def _hand_over(folder: Path, user: str) -> None:
+def _give_to_container_user(folder: Path, user: str) -> None:
     """Docker would make an absent folder as root, and root's files are closed to the containers."""
     for name in ("data", "backups"):
         (folder / name).mkdir(0o700, exist_ok=True)

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-import msgspec
+import tomlkit
 from tzlocal import get_localzone_name
 
 from settlewatch.config.bus import Bus
@@ -37,7 +37,8 @@ _NO_SERVERS = """\
 def write_site(folder: Path, port: str, interval: str, servers: str = _NO_SERVERS) -> Path:
     path = folder / "site.toml"
     site_id = re.sub(r"\W+", "-", folder.resolve().name)[:60].strip("-") or "site"
-    head = _HEAD.format(id=_text(site_id), zone=_text(get_localzone_name() or "UTC"))
+    zone = get_localzone_name() or "UTC"
+    head = _HEAD.format(id=tomlkit.item(site_id).as_string(), zone=tomlkit.item(zone).as_string())
     convert({"id": "bus", "port": port, "interval": interval}, Bus, "--port, --interval")
     building = paper_site_toml(port, interval)
     try:
@@ -47,7 +48,3 @@ def write_site(folder: Path, port: str, interval: str, servers: str = _NO_SERVER
     except OSError as error:
         raise InputError(f"{error.filename}: {error.strerror}. Choose another folder.") from None
     return path
-
-
-def _text(value: str) -> str:
-    return msgspec.json.encode(value).decode()

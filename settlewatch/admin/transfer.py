@@ -6,13 +6,13 @@ from datetime import tzinfo
 
 import numpy as np
 
+from settlewatch.domain.errors import InputError
 from settlewatch.domain.record import Record, Series
-from settlewatch.domain.times import DAY_MS, HOUR_MS
+from settlewatch.domain.times import DAY_MS, HOUR_MS, iso
+from settlewatch.recorded.cells.words import counted
 from settlewatch.recorded.writing import COLUMNS, csv_blocks
 from settlewatch.store.base import Store
-
-_READINGS_PER_WINDOW = 100_000
-_LONGEST_WINDOW_MS = 64 * DAY_MS
+from settlewatch.store.windows import count_readings, windows
 
 
 @dataclass(frozen=True)
@@ -36,10 +36,6 @@ class Plan:
     example: Conflict | None = None
 
 
-def count_readings(record: Record) -> int:
-    return sum(len(series.value) + len(series.failed) for series in record.values())
-
-
 def span_ms(record: Record) -> tuple[int, int]:
     ends = [
         int(time_ms)
@@ -55,7 +51,7 @@ def plan_import(store: Store, records: Mapping[str, Record]) -> Plan:
         first_ms, last_ms = span_ms(record)
         wanted = {key: np.ones(len(series.value), bool) for key, series in record.items()}
         failed = {key: dict(series.failed) for key, series in record.items()}
-        for stored in windows(store, structure, first_ms, last_ms + 1):
+        for stored in windows(store, structure, first_ms, last_ms + 1, first_width_ms=HOUR_MS):
             for key in sorted(stored.keys() & record.keys()):
                 offered, old = record[key], stored[key]
                 ours, theirs = _common(offered, old)
@@ -82,29 +78,29 @@ def plan_import(store: Store, records: Mapping[str, Record]) -> Plan:
     return plan
 
 
+def clock_warnings(records: Mapping[str, Record], zone: tzinfo, now_ms: int) -> list[str]:
+    last_ms = max(span_ms(record)[1] for record in records.values())
+    if last_ms <= now_ms + DAY_MS:
+        return []
+    return [f"The readings run into the future, to {iso(last_ms, zone)}. Check the logger's clock."]
+
+
+def refuse_conflicts(plan: Plan, zone: tzinfo) -> None:
+    if first := plan.example:
+        raise InputError(
+            f"The files contradict {counted(plan.different, 'stored reading')}: {first.structure} "
+            f"{first.point} {first.channel} at {iso(first.time_ms, zone)} is {first.stored!r} "
+            f"in the store and {first.offered!r} in the files. Nothing was stored. Check the unit "
+            "and the time zone, or give --replace if the files are right."
+        )
+
+
 def _common(offered: Series, stored: Series) -> tuple[np.ndarray, np.ndarray]:
     """Where each has the times that both have."""
     ours = offered.time_ms.searchsorted(stored.time_ms)
     theirs = np.flatnonzero(ours < len(offered.time_ms))
     theirs = theirs[offered.time_ms[ours[theirs]] == stored.time_ms[theirs]]
     return ours[theirs], theirs
-
-
-def windows(
-    store: Store, structure: str, start_ms: int | None, end_ms: int | None
-) -> Iterator[Record]:
-    """The stored readings in pieces of about equal size, whatever their cadence."""
-    if not (span := store.span_ms(structure)):
-        return
-    start_ms = span[0] if start_ms is None else max(start_ms, span[0])
-    end_ms = span[1] + 1 if end_ms is None else min(end_ms, span[1] + 1)
-    length_ms = HOUR_MS
-    while start_ms < end_ms:
-        record = store.read(structure, start_ms, min(start_ms + length_ms, end_ms))
-        yield record
-        start_ms += length_ms
-        growth = min(8, _READINGS_PER_WINDOW / max(1, count_readings(record)))
-        length_ms = min(_LONGEST_WINDOW_MS, max(1000, round(length_ms * growth)))
 
 
 def export_csv(
@@ -118,5 +114,5 @@ def export_csv(
     filled = [structure for structure in structures if store.span_ms(structure)]
     yield ",".join(COLUMNS) + "\n"
     for structure in filled:
-        for record in windows(store, structure, start_ms, end_ms):
+        for record in windows(store, structure, start_ms, end_ms, first_width_ms=HOUR_MS):
             yield from csv_blocks(structure, record, zone)

@@ -2,9 +2,7 @@
 
 from pathlib import Path
 from typing import Annotated
-lazy from concurrent.futures import ThreadPoolExecutor
 
-import msgspec
 import typer
 
 from settlewatch.cli.common import JsonOption, SiteArgument, new_app, note, print_json, print_table
@@ -21,19 +19,22 @@ from settlewatch.cli.people import (
 )
 from settlewatch.config.load import load_site
 from settlewatch.config.site import Site
-from settlewatch.domain.alarms import SEVERITY_RANK, Alarm, AlarmEvent
+from settlewatch.domain.alarms import Alarm, AlarmEvent
+from settlewatch.domain.assessment import Assessment
 from settlewatch.domain.errors import InputError, SettlewatchError
 from settlewatch.domain.journal import Action
 from settlewatch.domain.times import DAY_MS, Duration, iso, now_ms
 from settlewatch.i18n.events import event_message
-from settlewatch.store.base import Store
-lazy from settlewatch.alerts.channels import Channel
-lazy from settlewatch.alerts.messages import Writer
-lazy from settlewatch.alerts.routes import routes_of
+lazy from settlewatch.admin.channels import send_test_messages
 lazy from settlewatch.engine.json_output import event_document
 lazy from settlewatch.store.results.alarms import read_alarm_events
 lazy from settlewatch.workers.actions import act_on_alarm
-lazy from settlewatch.workers.status import current
+lazy from settlewatch.workers.open_alarms import (
+    SignOffOutcome,
+    after_sign_off,
+    open_alarms,
+    pick_alarm,
+)
 
 app = new_app("List, acknowledge, shelve and sign off alarms; test a channel. SITE alone lists.")
 
@@ -55,8 +56,7 @@ def list_open(
     """Show the open alarms, worst first. This is the default."""
     with opened(path) as (site, store):
         wanted = structure and structure_of(site, structure).id
-        found, running = _open_alarms(site, store, wanted)
-    found = [alarm for alarm in found if not wanted or alarm.structure == wanted]
+        found, running = open_alarms(site, store, wanted)
     if json:
         print_json({"alarms": [_document(site, alarm) for alarm in found], "running": running})
         return
@@ -137,56 +137,24 @@ def test(
 ) -> None:
     """Send a test message now, and say what each service answered."""
     site = load_site(path, without=("mqtt", "influxdb", "web"))
-    routes = routes_of(site)
-    if not routes:
+    if not site.notify:
         raise InputError(f"{path}: there is no channel. Add a [[notify]] table with a url.")
-    channels = [Channel(r) for n, r in enumerate(routes, 1) if channel in (None, r.name, str(n))]
-    if not channels:
-        names = ", ".join(route.name for route in routes)
-        raise InputError(f"There is no channel {channel!r}. Use one of: {names}.")
-    writer = Writer(site)
-
-    def send(to: Channel) -> dict[str, str | bool | None]:
-        reason = to.send(writer.test(to.route.language, to.route.name), set())
-        name = to.route.name
-        return {"channel": name, "service": to.service, "delivered": not reason, "reason": reason}
-
-    with ThreadPoolExecutor(8) as pool:
-        results = list(pool.map(send, channels))
+    results = send_test_messages(site, channel)
     if json:
         print_json({"channels": results})
     else:
         for result in results:
-            outcome = f"FAILED: {result['reason']}" if result["reason"] else "delivered"
-            print(f"notify {result['channel']} ({result['service']}): {outcome}")
-    if failed := sum(not result["delivered"] for result in results):
+            outcome = f"FAILED: {result.reason}" if result.reason else "delivered"
+            print(f"notify {result.channel} ({result.service}): {outcome}")
+    if failed := sum(not result.delivered for result in results):
         raise SettlewatchError(f"{failed} of {len(results)} channels did not take the message.")
-
-
-def _open_alarms(site: Site, store: Store, wanted: str | None) -> tuple[list[Alarm], bool]:
-    """The alarms, worst first, and whether workers are running."""
-    now = current(_narrowed(site, wanted), store)
-    found = [*now.site.alarms, *(a for status in now.structures.values() for a in status.alarms)]
-    for alarm in () if now.running else now.site.alarms:
-        alarm.recovering = False  # a stopped service reports no faults, which mends none
-    found.sort(
-        key=lambda a: (-SEVERITY_RANK[a.severity], a.kind != "structural", a.events[0].time_ms)
-    )
-    return found, now.running
-
-
-def _narrowed(site: Site, wanted: str | None) -> Site:
-    """The site with only the building of that id, if it has one, to spare grading the others."""
-    own = tuple(structure for structure in site.structures if structure.id == wanted)
-    return msgspec.structs.replace(site, structures=own) if own else site
 
 
 def _answer(
     path: Path, action: Action, wanted: str, author: str, comment: str, span: Duration | None = None
 ) -> None:
     with opened(path, write=True) as (site, store):
-        found, running = _open_alarms(site, store, wanted)
-        alarm = _pick(found, wanted)
+        alarm, running = pick_alarm(site, store, wanted)
         until_ms = now_ms() + span.ms if span else None
         entry = act_on_alarm(site, store, action, alarm.structure, alarm, author, comment, until_ms)
         done = {
@@ -197,34 +165,18 @@ def _answer(
         }[action]
         print(f"Alarm {alarm.id} {done} by {entry.author}.\n{_text(site, alarm.events[-1])}")
         if action == "sign-off":
-            print(_after_sign_off(site, store, alarm))
+            print(_sign_off_words(*after_sign_off(site, store, alarm)))
     if not running:
         note(
             "The workers are not running. This is recorded, and they will apply it at their start."
         )
 
 
-def _after_sign_off(site: Site, store: Store, alarm: Alarm) -> str:
-    status = current(_narrowed(site, alarm.structure), store).structures[alarm.structure]
-    now = status.assessment
-    if now.data == "unknown":
+def _sign_off_words(outcome: SignOffOutcome, now: Assessment) -> str:
+    if outcome == "awaiting-data":
         return "There is no current data, so the alarm stays open until readings arrive."
-    outcome = "stays open" if any(a.id == alarm.id for a in status.alarms) else "is cleared"
-    return (
-        f"The measurements now give grade {now.grade}, trigger {now.trigger}; the alarm {outcome}."
-    )
-
-
-def _pick(found: list[Alarm], wanted: str) -> Alarm:
-    matches = [alarm for alarm in found if alarm.id == wanted.strip().lower()]
-    own = [alarm for alarm in found if wanted and alarm.structure == wanted]
-    matches = matches or [alarm for alarm in own if alarm.kind == "structural"] or own
-    if len(matches) == 1:
-        return matches[0]
-    if matches:
-        ids = ", ".join(f"{alarm.id} ({alarm.kind}, {alarm.cause})" for alarm in matches)
-        raise InputError(f"{wanted} has several open alarms. Give one of: {ids}.")
-    raise InputError(f"There is no open alarm {wanted!r}. `settlewatch alarms SITE` lists them.")
+    fate = "stays open" if outcome == "open" else "is cleared"
+    return f"The measurements now give grade {now.grade}, trigger {now.trigger}; the alarm {fate}."
 
 
 def _row(site: Site, alarm: Alarm) -> tuple[str, ...]:

@@ -10,9 +10,8 @@ lazy from msgspec.structs import asdict
 from settlewatch.cli.common import JsonOption, SiteArgument, new_app, note, print_json
 from settlewatch.domain.errors import InputError
 lazy from settlewatch.admin.backup.archive import Counts
-lazy from settlewatch.admin.backup.saving import dated_path, prune, save
+lazy from settlewatch.admin.backup.saving import count_in_transit, dated_path, prune, save
 lazy from settlewatch.config.load import load_site
-lazy from settlewatch.ingest.spool.summary import local_summary
 lazy from settlewatch.store.open import open_store
 
 app = new_app()
@@ -50,15 +49,13 @@ def backup(
         manifest = save(site, path / "site.toml" if path.is_dir() else path, store, target)
     if not manifest.has_state:
         note(f"{site.data_dir} has no alarm state. If workers run elsewhere, back up there.")
-    summary = local_summary(site)
-    if waiting := sum(
-        summary.get(k) or 0 for k in ("outbox_backlog", "outbox_held", "inbox_backlog")
-    ):
+    if waiting := count_in_transit(site):
         note(f"Not in the backup: {waiting:,} sweeps or messages on their way to the store.")
-    if keep and not manifest.counts.readings:
-        note("The store is empty, so the older backups are all kept.")
-    elif keep:
-        for old in prune(site, target, keep):
+    if keep:
+        deleted = prune(site, target, manifest, keep)
+        if deleted is None:
+            note("The store is empty, so the older backups are all kept.")
+        for old in deleted or ():
             note(f"Deleted {old}")
     size_bytes = target.stat().st_size
     if as_json:

@@ -19,7 +19,7 @@ lazy from settlewatch.service.demo import DROP, HISTORY_DAYS, open_demo
 app = new_app()
 
 _DROP_AFTER_S = 4.0
-_PATIENCE_S = 120.0
+_ALERT_WITHIN_S = 120.0
 
 
 @app.command()
@@ -43,7 +43,7 @@ def demo(
     with open_demo() as show:
         print(f"A simulated building beside an excavation, with {HISTORY_DAYS} days of readings.")
         print(f"The page is at {show.url}", flush=True)
-        give_up_s, drop_s = time.monotonic() + _PATIENCE_S, inf
+        give_up_s, drop_s = time.monotonic() + _ALERT_WITHIN_S, inf
         shown: object = None
         calm_grade, alerted = 0, False
         while not stop.wait(0.2) and not (alerted and time.monotonic() > end_s):

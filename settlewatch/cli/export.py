@@ -1,7 +1,6 @@
 """`settlewatch export`: the raw readings as CSV."""
 
 import codecs
-import os
 import sys
 from collections.abc import Iterable
 from contextlib import closing
@@ -14,6 +13,7 @@ import typer
 from settlewatch.cli.common import SiteArgument, new_app
 from settlewatch.config.load import load_site
 from settlewatch.domain.errors import InputError
+from settlewatch.domain.files import atomic_path
 from settlewatch.domain.times import day_bounds_ms, parse_time
 from settlewatch.recorded.cells.words import listed
 lazy from settlewatch.admin.transfer import export_csv
@@ -74,10 +74,5 @@ def _save(path: Path, data: Iterable[bytes]) -> None:
         raise InputError(
             f"{path}: no file can be made there. Give --output a file in a folder that exists."
         )
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
-    try:
-        with partial.open("wb") as file:
-            file.writelines(data)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    with atomic_path(path) as draft, draft.open("wb") as file:
+        file.writelines(data)

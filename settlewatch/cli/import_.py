@@ -11,12 +11,16 @@ import typer
 from settlewatch.cli.common import JsonOption, SiteArgument, new_app, note, print_json
 from settlewatch.cli.reading import reads_files
 from settlewatch.config.load import load_site
-from settlewatch.config.site import Site
-from settlewatch.domain.errors import InputError
-from settlewatch.domain.times import DAY_MS, iso, now_ms
+from settlewatch.domain.times import iso, now_ms
 from settlewatch.recorded.cells.words import counted
 from settlewatch.recorded.options import ReadOptions
-lazy from settlewatch.admin.transfer import Plan, plan_import, span_ms
+lazy from settlewatch.admin.transfer import (
+    Plan,
+    clock_warnings,
+    plan_import,
+    refuse_conflicts,
+    span_ms,
+)
 lazy from settlewatch.recorded.matching import read_records
 lazy from settlewatch.store.base import Store, StoreError
 lazy from settlewatch.store.open import open_store
@@ -52,17 +56,13 @@ def import_(
         lambda path: note(f"Reading {path} ({next(numbers)} of {len(files)})"),
     )
     spans_ms = {name: span_ms(record) for name, record in records.items()}
-    if (last_ms := max(span[1] for span in spans_ms.values())) > now_ms() + DAY_MS:
-        notes.append(
-            f"The readings run into the future, to {iso(last_ms, site.zone)}. "
-            "Check the logger's clock."
-        )
+    notes += clock_warnings(records, site.zone, now_ms())
     for text in notes:
         note(text)
     with closing(open_store(site, create=False)) as store:
         plan = plan_import(store, records)
         if not replace:
-            _refuse_conflicts(site, plan)
+            refuse_conflicts(plan, site.zone)
         if plan.records and not dry_run:
             _write(store, plan)
     fed = [
@@ -84,16 +84,6 @@ def import_(
         f"{'Would store' if dry_run else 'Stored'} {counted(plan.new, 'new reading')}{replaced}; "
         f"{plan.known:,} already there."
     )
-
-
-def _refuse_conflicts(site: Site, plan: Plan) -> None:
-    if first := plan.example:
-        raise InputError(
-            f"The files contradict {counted(plan.different, 'stored reading')}: {first.structure} "
-            f"{first.point} {first.channel} at {iso(first.time_ms, site.zone)} is {first.stored!r} "
-            f"in the store and {first.offered!r} in the files. Nothing was stored. Check the unit "
-            "and the time zone, or give --replace if the files are right."
-        )
 
 
 def _write(store: Store, plan: Plan) -> None:

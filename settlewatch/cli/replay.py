@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-lazy from msgspec import structs
 
 from settlewatch.cli.common import JsonOption, SiteArgument, new_app, note
 from settlewatch.cli.reading import reads_files
@@ -14,12 +13,13 @@ from settlewatch.recorded.options import ReadOptions
 lazy from settlewatch.cli import replay_output
 lazy from settlewatch.config.load import load_site
 lazy from settlewatch.config.site import Site
-lazy from settlewatch.config.web import Form
+lazy from settlewatch.config.subset import with_only
 lazy from settlewatch.domain.times import day_bounds_ms, parse_time
 lazy from settlewatch.engine.replay import replay_site
-lazy from settlewatch.engine.sources import FromFiles, FromStore, Source
+lazy from settlewatch.engine.sources import FromFiles, Source
 lazy from settlewatch.recorded.matching import read_records
 lazy from settlewatch.store.open import open_store
+lazy from settlewatch.store.windows import FromStore
 
 app = new_app()
 
@@ -87,7 +87,7 @@ def _site(path: Path, unused: list[str], only: str | None) -> Site:
     chosen = tuple(structure for structure in site.structures if structure.id == only)
     if not chosen:
         raise InputError(f"{path}: there is no structure {only!r}. Give a structure's id.")
-    return structs.replace(site, structures=chosen, notify=(), form=Form())
+    return with_only(site, chosen[0])
 
 
 def _period_ms(site: Site, start: str | None, end: str | None) -> tuple[int | None, int | None]:

@@ -1,4 +1,4 @@
-"""What the workers carry from one pass to the next for each building."""
+"""What is carried from one pass to the next for each building. It is stored by field name."""
 
 from msgspec import Struct, field
 
@@ -30,7 +30,7 @@ class Forecasts(Struct, frozen=True):
 
 
 class Incident(Struct):
-    """A structural alarm that people have had."""
+    """A structural alarm that people have been told of."""
 
     grade: int
     trigger_rank: int
@@ -44,13 +44,13 @@ class Progress(Struct):
     incidents: dict[str, Incident] = {}
     judged_ms: int | None = None  # the last sweep that the alarm machine saw
     silence_ms: int | None = None  # the last silence that it saw
-    wake_ms: int | None = None  # when to look again if nothing arrives
+    next_change_ms: int | None = field(default=None, name="wake_ms")  # if nothing arrives
     forecast_key: ForecastKey | None = None
     forecast_request: int = 0  # counts up; a forecast is due until one answers it
     oldest_valid_request: int = 0  # earlier forecasts predate a change of grade or trigger
     forecasts: Forecasts = field(default_factory=Forecasts)
 
-    def remember(self, events: list[AlarmEvent]) -> None:
+    def record_incidents(self, events: list[AlarmEvent]) -> None:
         for event in events:
             if event.kind != "structural":
                 continue
@@ -62,9 +62,9 @@ class Progress(Struct):
             incident.cleared_ms = event.time_ms if event.event == "cleared" else None
         self.incidents = dict(list(self.incidents.items())[-_INCIDENTS_KEPT:])
 
-    def was_told(self, assessment: Assessment) -> bool:
+    def was_reported(self, assessment: Assessment) -> bool:
         """Whether an alarm at least this bad was open at that time or since."""
-        grade, rank = level(assessment)
+        grade, rank = rank_of(assessment)
         return (grade, rank) == (1, 0) or any(
             incident.grade >= grade
             and incident.trigger_rank >= rank
@@ -73,12 +73,12 @@ class Progress(Struct):
         )
 
 
-def level(assessment: Assessment) -> tuple[int, int]:
+def rank_of(assessment: Assessment) -> tuple[int, int]:
     return assessment.grade or 1, TRIGGER_RANK[assessment.trigger]
 
 
-def worth_keeping(sweep_counts: list[int]) -> set[int]:
-    """Checkpoints thin out with age, so late data costs work in proportion to its lateness."""
+def checkpoints_to_keep(sweep_counts: list[int]) -> set[int]:
+    """Thin checkpoints out with age, so that late data costs work in proportion to its lateness."""
     newest, *older = sorted(sweep_counts, reverse=True)
     kept = [newest]
     for count, next_older in zip(older, [*older[1:], 0], strict=False):

@@ -1,11 +1,9 @@
-"""What would have happened? Recorded readings through the same core as live, with no effects."""
+"""Run recorded readings through the same core as the live workers, with no effects."""
 
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
-from settlewatch.alerts.machine import AlarmMachine
-from settlewatch.assess.assessor import Assessor
 from settlewatch.config.site import Site
 from settlewatch.config.structure import Structure
 from settlewatch.domain.alarms import AlarmEvent
@@ -14,10 +12,11 @@ from settlewatch.domain.journal import Entry
 from settlewatch.domain.outlook import Outlook
 from settlewatch.domain.status import Status
 from settlewatch.domain.sweeps import Sweep
+from settlewatch.engine.monitor import Monitor
+from settlewatch.engine.progress import Progress
 from settlewatch.engine.sources import Source
 from settlewatch.engine.timeline import (
     ForecastKey,
-    Timeline,
     forecast_key,
     outlooks_of,
     still_ahead,
@@ -54,17 +53,13 @@ def replay(
 ) -> Replayed:
     """`curves` also keeps each point's settlement, for a picture."""
     zone, every_ms = site.zone, site.schedule.forecast.ms
-    assessor = Assessor(structure, zone)
-    machine = AlarmMachine(structure.id, structure.name or structure.id, None, site.alarms)
-    assessment = assessor.at(0)
-    result = Replayed(Status(assessment=assessment, alarms=()))
+    monitor = Monitor(site, structure, entries, {entry.id for entry in entries}, Progress())
+    assessment = monitor.assessor.at(0)
+    result = Replayed(Status(assessment=assessment, alarms=()), monitor.events)
     key: ForecastKey | None = None
     state: tuple[int | None, Trigger, DataState] | None = None
     outlooks: tuple[Outlook, ...] = ()
-    for cause, assessment in Timeline(assessor, entries, None).through(sweeps):
-        if isinstance(cause, Entry):
-            result.events += machine.act(cause)
-        result.events += machine.assessed(assessment)
+    for cause, assessment in monitor.through(sweeps):
         if state != (state := (assessment.grade, assessment.trigger, assessment.data)):
             result.changes.append(Change(assessment.time_ms, *state))
         if not isinstance(cause, Sweep):
@@ -73,10 +68,10 @@ def replay(
         if curves:
             _keep_curves(result, assessment)
         if forecasts and key != (key := forecast_key(assessment, every_ms, zone, key)):
-            outlooks = outlooks_of(assessor)
-            result.events += machine.forecast(assessment.time_ms, outlooks)
+            outlooks = outlooks_of(monitor.assessor)
+            monitor.report_forecast(assessment.time_ms, outlooks)
     outlooks = still_ahead(outlooks, assessment)
-    result.status = Status(assessment=assessment, alarms=machine.open, outlooks=outlooks)
+    result.status = Status(assessment=assessment, alarms=monitor.open_alarms, outlooks=outlooks)
     return result
 
 

@@ -1,4 +1,4 @@
-"""Where a replay's readings come from: recorded files, or the site's store."""
+"""Where a replay's readings come from: recorded files, or `store.windows.FromStore`."""
 
 from collections.abc import Iterator, Mapping
 from itertools import takewhile
@@ -7,9 +7,6 @@ from typing import Protocol
 from settlewatch.domain.journal import Entry
 from settlewatch.domain.record import Record, sweeps_of
 from settlewatch.domain.sweeps import Sweep
-from settlewatch.domain.times import now_ms
-from settlewatch.store.base import Store
-from settlewatch.store.windows import windows
 
 
 class Source(Protocol):
@@ -28,15 +25,3 @@ class FromFiles:
 
     def entries(self, structure: str) -> list[Entry]:
         return []
-
-
-class FromStore:
-    def __init__(self, store: Store) -> None:
-        self._store = store
-
-    def sweeps(self, structure: str, end_ms: int | None) -> Iterator[Sweep]:
-        for record in windows(self._store, structure, None, end_ms, now_ms()):
-            yield from sweeps_of(structure, record)
-
-    def entries(self, structure: str) -> list[Entry]:
-        return self._store.entries(structure)

@@ -11,6 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+import tomlkit
 
 from settlewatch.config.load import load_site
 from settlewatch.config.roles import ROLES
@@ -31,22 +32,11 @@ HISTORY_DAYS = 90
 DROP = Movement("step", 0, 25.0, points=("A5", "A6"))
 
 _CREEP = Scenario("Slow settlement toward an excavation", (Movement("ramp", 60, 0.25),))
-_SITE = """
-[site]
-id = "demo"
-name = "Demo (simulated)"
-timezone = "Asia/Shanghai"
-
-[web]
-listen = "127.0.0.1:0"
-
-[schedule]
-assess = "500ms"
-
-[[notify]]
-url = "json://127.0.0.1:{hook_port}/"
-
-"""
+_SETTINGS = {
+    "site": {"id": "demo", "name": "Demo (simulated)", "timezone": "Asia/Shanghai"},
+    "web": {"listen": "127.0.0.1:0"},
+    "schedule": {"assess": "500ms"},
+}
 
 
 @dataclass
@@ -79,7 +69,8 @@ def open_demo() -> Iterator[Demo]:
         path = Path(stack.enter_context(TemporaryDirectory(prefix="settlewatch-"))) / "site.toml"
         hook_port = stack.enter_context(_webhook(alerts))
         port = stack.enter_context(serve(structure, read))
-        path.write_text(_SITE.format(hook_port=hook_port) + paper_site_toml(port, "1s"))
+        settings = _SETTINGS | {"notify": [{"url": f"json://127.0.0.1:{hook_port}/"}]}
+        path.write_text(f"{tomlkit.dumps(settings)}\n{paper_site_toml(port, '1s')}")
         site = load_site(path)
         store = stack.enter_context(closing(open_store(site)))
         history = before.record(np.arange(start_ms, end_ms, 30 * MINUTE_MS))

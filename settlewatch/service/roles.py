@@ -15,12 +15,13 @@ from settlewatch.config.site import Site
 from settlewatch.config.web import Web
 from settlewatch.domain.errors import InputError, SettlewatchError
 from settlewatch.domain.health import Health
-from settlewatch.service.supervisor import Crew, Run, supervise
+from settlewatch.service.supervisor import Run, SiteParts, supervise
 lazy from settlewatch.alerts.delivery import Delivery, check_channels
 lazy from settlewatch.ingest.ingester import Ingester
 lazy from settlewatch.service.gateway import gateway_parts
 lazy from settlewatch.store.base import Store
 lazy from settlewatch.store.open import open_store
+lazy from settlewatch.views.reports.schedule import Message, write_due_reports
 lazy from settlewatch.views.web.server import WebServer
 lazy from settlewatch.workers.actions import act_on_alarm
 lazy from settlewatch.workers.features import extras_off
@@ -40,23 +41,23 @@ class Service:
         self.web_urls: list[str] = []
         self._sites, self._stack = sites, stack
         self._pool = self._open_pool(sites) if "workers" in roles else None
-        self._crews = [self._crew(site, roles) for site in sites]
+        self._parts = [self._parts_of(site, roles) for site in sites]
 
     def add_training(self, paths: Sequence[Path]) -> None:
         """`paths` are the sites' files, which the training process reads for itself."""
         if not extras_off():
-            for site, path, crew in zip(self._sites, paths, self._crews, strict=True):
-                crew.parts["training"] = partial(train_on_schedule, site, path, crew.health)
+            for site, path, each in zip(self._sites, paths, self._parts, strict=True):
+                each.parts["training"] = partial(train_on_schedule, site, path, each.health)
 
     def run(self, stop: threading.Event) -> None:
-        supervise(self._crews, stop)
+        supervise(self._parts, stop)
 
     def _open_pool(self, sites: Sequence[Site]) -> Pool:
         pool = Pool(sites[0].workers, sum(len(site.structures) for site in sites))
-        self._stack.callback(pool.reset)
+        self._stack.callback(pool.close)
         return pool
 
-    def _crew(self, site: Site, roles: Sequence[str]) -> Crew:
+    def _parts_of(self, site: Site, roles: Sequence[str]) -> SiteParts:
         suffix = "" if len(roles) == len(ROLES) else "-" + "-".join(roles)
         sends = site.mqtt is not None and "gateway" in roles
         health = Health(
@@ -75,16 +76,18 @@ class Service:
             parts |= self._stack.enter_context(gateway_parts(site, health))
         if not parts:
             raise InputError(f"Site {site.id!r} has nothing to poll. Add a [[bus]] and devices.")
-        return Crew(site.data_dir, health, parts)
+        return SiteParts(site.data_dir, health, parts)
 
     def _workers(self, site: Site, store: Store, health: Health, pool: Pool) -> dict[str, Run]:
         check_channels(site)
         self._stack.enter_context(claim_data_dir(site))
         StateFile(site).close()
+
+        def run(stop: threading.Event) -> None:
+            Workers(site, store, health, pool, _write_due_reports).run(stop)
+
         return {
-            "workers": LastResort(
-                site, store, lambda stop: Workers(site, store, health, pool).run(stop)
-            ),
+            "workers": LastResort(site, store, run),
             "delivery": Delivery(site, state_path(site), health).run,
         }
 
@@ -103,6 +106,11 @@ class Service:
         if site.web.address[1] == 0 and not site.web.url:
             site = replace(site, web=replace(site.web, url=server.url))
         return site, server.run
+
+
+def _write_due_reports(site: Site, store: Store, now_ms: int) -> Iterator[Message]:
+    """Load the reports' libraries only on a site that schedules reports."""
+    return write_due_reports(site, store, now_ms)
 
 
 @contextmanager

@@ -24,7 +24,7 @@ _STOP_WITHIN_S = 10.0
 
 
 @dataclass
-class Crew:
+class SiteParts:
     """One site's parts in this process."""
 
     data_dir: Path
@@ -32,12 +32,12 @@ class Crew:
     parts: dict[str, Run]
 
 
-def supervise(crews: Sequence[Crew], stop: threading.Event) -> None:
+def supervise(sites: Sequence[SiteParts], stop: threading.Event) -> None:
     """Blocks until `stop` is set and the parts have ended."""
     threads = [
-        threading.Thread(target=_keep_running, args=(name, run, c.health, stop), name=name)
-        for c in crews
-        for name, run in c.parts.items()
+        threading.Thread(target=_keep_running, args=(name, run, each.health, stop), name=name)
+        for each in sites
+        for name, run in each.parts.items()
     ]
     for thread in threads:
         thread.daemon = True  # a part stuck in a driver must not keep the process alive
@@ -45,13 +45,13 @@ def supervise(crews: Sequence[Crew], stop: threading.Event) -> None:
     _tell_systemd("READY=1")
     written: dict[int, tuple[float, tuple[str, ...]]] = {}
     while not stop.is_set():
-        for number, crew in enumerate(crews):
-            report = crew.health.report()
+        for number, each in enumerate(sites):
+            report = each.health.report()
             at_s, causes = written.get(number, (-_REPORT_EVERY_S, ()))
             if causes != _causes(report.faults) or time.monotonic() - at_s >= _REPORT_EVERY_S:
-                write_report(crew.data_dir, report)
+                write_report(each.data_dir, report)
                 written[number] = time.monotonic(), _causes(report.faults)
-        if not any(crew.health.stalled() for crew in crews):
+        if not any(each.health.stalled() for each in sites):
             _tell_systemd("WATCHDOG=1")
         stop.wait(1)
     _tell_systemd("STOPPING=1")
@@ -60,8 +60,8 @@ def supervise(crews: Sequence[Crew], stop: threading.Event) -> None:
         thread.join(max(deadline_s - time.monotonic(), 0))
         if thread.is_alive():
             log.warning("%s did not stop in time", thread.name)
-    for crew in crews:
-        remove_report(crew.data_dir, crew.health.sender)
+    for each in sites:
+        remove_report(each.data_dir, each.health.sender)
 
 
 def _causes(faults: Sequence[SystemFault]) -> tuple[str, ...]:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import msgspec
 
+from settlewatch.domain.files import write_atomically
 from settlewatch.domain.health import HealthReport
 
 
@@ -17,8 +18,7 @@ def write_report(data_dir: Path, report: HealthReport) -> None:
     # On a full disk the report still travels in memory and by MQTT.
     with suppress(OSError):
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.with_suffix(".new").write_bytes(msgspec.json.encode(report))
-        path.with_suffix(".new").replace(path)
+        write_atomically(path, msgspec.json.encode(report))
 
 
 def remove_report(data_dir: Path, sender: str) -> None:
@@ -29,6 +29,6 @@ def remove_report(data_dir: Path, sender: str) -> None:
 def read_reports(data_dir: Path) -> list[HealthReport]:
     reports = []
     for path in data_dir.glob("health/*.json"):
-        with suppress(OSError, msgspec.DecodeError):  # just removed, or torn by a power cut
+        with suppress(OSError, msgspec.DecodeError):  # just removed, or damaged
             reports.append(msgspec.json.decode(path.read_bytes(), type=HealthReport))
     return reports

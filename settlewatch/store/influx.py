@@ -29,7 +29,7 @@ from settlewatch.store.base import (
 from settlewatch.store.influx_arrivals import ArrivalLog
 from settlewatch.store.influx_client import TIMELESS_MS, InfluxClient, Table
 from settlewatch.store.layout import Piece, clean_fields, join_series
-from settlewatch.store.schema import Field, Measurement, Tag
+from settlewatch.store.schema import DocumentKind, Field, Measurement, Tag
 
 # InfluxDB keeps the fields that a rewritten row no longer has, so each row lists its own.
 _OWN_FIELDS = "own_fields"
@@ -180,6 +180,8 @@ class InfluxStore:
             fields = clean_fields(row.fields)
             fields[_OWN_FIELDS] = ",".join(fields) or ","
             encoded.append(lines.line(keys[series], fields, row.time_ms))
+        if rows:
+            self._log.declare_format()
         # Results older than the retention period are refused, and must not hold up the rest.
         if refused := self._client.write(encoded, "ms"):
             log.warning("%s", self._client.refusal(refused))
@@ -194,6 +196,8 @@ class InfluxStore:
         return sorted(rows, key=attrgetter("time_ms"))
 
     def put_documents(self, kind: str, documents: Mapping[str, bytes]) -> None:
+        if documents and kind != DocumentKind.WRITE_TEST:
+            self._log.declare_format()
         # Each version overwrites the last, except on 3 Core, which might keep either.
         stamp = now_ms() if documents and self._client.is_core() else TIMELESS_MS
         encoded = [

@@ -24,7 +24,8 @@ from settlewatch.store.base import END_MS
 from settlewatch.store.influx_client import TIMEOUT_S, InfluxClient
 from settlewatch.store.influx_lines import line, literal, series_key
 
-FORMAT = 1
+FORMAT = 2  # of the whole store. 2: an alarm event's text is a key with values.
+_JOURNAL_FORMAT = 1  # so that an entry from an upgraded machine does not stop a running service
 OVERLAP = 64
 ABANDONED_MS = 3 * TIMEOUT_S * 1000
 
@@ -32,6 +33,7 @@ ABANDONED_MS = 3 * TIMEOUT_S * 1000
 _WRITER_BITS = 26
 _FIRST = 4_400_000_000_000_000_000 >> _WRITER_BITS
 _END_NS = END_MS * 1_000_000
+_NEWEST = "ORDER BY time DESC LIMIT 1"
 
 
 class Note(Struct, omit_defaults=True):
@@ -54,6 +56,16 @@ class ArrivalLog:
         self._lock = threading.Lock()
         self._highest = _FIRST
         self._checked_s = -1e9
+        self._format_declared = False
+
+    def declare_format(self) -> None:
+        """Make the newest note one of this format, so that earlier releases refuse the store."""
+        if not self._format_declared:
+            newest = next(self._formats(_FIRST, _NEWEST), None)
+            if newest and newest[1] < FORMAT:
+                with self.noting({}, []):
+                    pass
+            self._format_declared = True
 
     @contextmanager
     def noting(self, earliest_ms: dict[str, int], entries: list[Entry]) -> Iterator[None]:
@@ -72,7 +84,7 @@ class ArrivalLog:
             self._highest += 1
             stamp = self._highest << _WRITER_BITS | self._writer
         fields: dict[str, float | str] = {
-            "format": FORMAT,
+            "format": _JOURNAL_FORMAT if note.entries else FORMAT,
             "json": msgspec.json.encode(note).decode(),
         }
         self._client.write_all([line(self._key, fields, stamp)], "ns")
@@ -86,10 +98,14 @@ class ArrivalLog:
         return highest
 
     def _newest(self, known: int) -> int:
-        stamps = self._stamps(known, "ORDER BY time DESC LIMIT 1")
+        stamps = self._stamps(known, _NEWEST)
         return next(stamps, known << _WRITER_BITS) >> _WRITER_BITS
 
     def _stamps(self, first: int, tail: str = "") -> Iterator[int]:
+        return (stamp for stamp, _ in self._formats(first, tail))
+
+    def _formats(self, first: int, tail: str) -> Iterator[tuple[int, int]]:
+        """Yield each note's stamp and format, from the note numbered `first` on."""
         head, start = f"SELECT format {self._source}", first << _WRITER_BITS
         for table in self._client.select(head, start, _END_NS, tail, unit="ns", newest_first=True):
             for stamp, version in table.values:
@@ -98,7 +114,7 @@ class ArrivalLog:
                         "This InfluxDB database was written by a newer Settlewatch. "
                         "Upgrade this one."
                     )
-                yield stamp
+                yield stamp, version
 
     def _notes(self, stamps: set[int]) -> Iterator[tuple[int, Note]]:
         if stamps:
@@ -109,7 +125,7 @@ class ArrivalLog:
                         yield stamp, msgspec.json.decode(json, type=Note)
 
     def now(self) -> str:
-        """The cursor for "from now on", which still owes the writes that are under way."""
+        """The cursor for "from now on", which will still report the writes that are under way."""
         stamps = set(self._stamps(self._newest(_FIRST) - OVERLAP))
         return self._advance(Cursor([], {}), stamps)[0]
 

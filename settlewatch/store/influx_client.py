@@ -1,14 +1,15 @@
 """InfluxDB 1.6 to 3 over `/write` and `/query`: what each answer means, and what to do about it."""
 
 import time
+from base64 import b64encode
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any, Literal, NamedTuple
+from urllib.parse import urlencode
 
 import msgspec
-from influxdb_client.client.influxdb_client import InfluxDBClient
-from influxdb_client.rest import ApiException
+import urllib3
 from urllib3.exceptions import HTTPError, ProtocolError, SSLError
 
 from settlewatch.config.links import InfluxDb
@@ -19,7 +20,7 @@ from settlewatch.store.tls import tls_context
 TIMEOUT_S = 30
 REQUEST_BYTES = 1_000_000
 MAX_RETRY_AFTER_S = 300
-PATIENCE_S = 60  # with 500s, before the lines are suspected
+SERVER_ERRORS_S = 60  # of 500s in a row, before the lines are suspected
 MAX_HALVINGS = 200  # after these a refused part is given up whole, lest it hold up good data
 TIMELESS_MS = 4_102_444_800_000  # 2100, out of reach of retention
 type Precision = Literal["ms", "ns"]  # the versions disagree on how to spell microseconds
@@ -59,23 +60,22 @@ class InfluxClient:
         self._database, self._address = settings.database, settings.address
         user, secret = settings.login
         secret = settings.token or secret
-        self._client = InfluxDBClient(
-            self._address,
-            token=f"{user or 'settlewatch'}:{secret}" if secret else "",
-            auth_basic=bool(secret),
-            org="-",
-            timeout=TIMEOUT_S * 1000,
+        headers = {"Content-Type": "text/plain; charset=utf-8"}
+        if secret:
+            login = b64encode(f"{user or 'settlewatch'}:{secret}".encode()).decode()
+            headers["Authorization"] = f"Basic {login}"
+        self._http = urllib3.PoolManager(
+            headers=headers,
+            maxsize=16,
+            timeout=urllib3.Timeout(total=TIMEOUT_S),
             ssl_context=tls_context(settings) if settings.tls else None,
-            retries=False,  # nor redirects, which could carry the password elsewhere
-            connection_pool_maxsize=16,
         )
         self._quiet_until_s = 0.0
         self._failing_s = (-1e9, -1e9)  # the first and the last of a run of 500s
         self._version: str | None = None  # its first digit, as of the last answer
 
     def close(self) -> None:
-        self._client.api_client.rest_client.pool_manager.clear()
-        self._client.close()
+        self._http.clear()
 
     def is_core(self) -> bool:
         """Whether this is InfluxDB 3."""
@@ -113,7 +113,7 @@ class InfluxClient:
         now_s = time.monotonic()
         first_s, last_s = self._failing_s
         self._failing_s = (first_s if now_s - last_s < 2 * TIMEOUT_S else now_s), now_s
-        return now_s - self._failing_s[0] >= PATIENCE_S
+        return now_s - self._failing_s[0] >= SERVER_ERRORS_S
 
     def write_all(self, lines: Sequence[bytes], precision: Precision) -> None:
         if refused := self.write(lines, precision):
@@ -199,27 +199,19 @@ class InfluxClient:
     ) -> Reply:
         if time.monotonic() < self._quiet_until_s:
             raise StoreError(f"InfluxDB at {self._address} is busy, and asked for a pause.")
+        url = f"{self._address}{path}?{urlencode({'db': self._database} | parameters)}"
         try:
-            response = self._client.api_client.call_api(
-                path,
-                method,
-                query_params=[("db", self._database), *parameters.items()],
-                header_params={"Content-Type": "text/plain; charset=utf-8"},
-                body=body,
-                _preload_content=False,
-                _return_http_data_only=True,
+            # A redirect could carry the password elsewhere.
+            response = self._http.urlopen(
+                method, url, body=body or None, retries=False, redirect=False
             )
-            reply, headers = Reply(response.status, response.data), response.headers
-        except ApiException as error:
-            if not error.status:
-                raise self._unreachable(SSLError(str(error.reason).partition("\n")[2])) from None
-            text = error.body or str(error.reason)
-            reply = Reply(error.status, text.encode() if isinstance(text, str) else text)
-            headers = error.headers or {}
         except (HTTPError, OSError) as error:
             if again and isinstance(error, ProtocolError):  # the server closed a kept connection
                 return self._call(method, path, parameters, body, again=False)
             raise self._unreachable(error) from None
+        reason = str(response.reason).encode() if response.status >= 300 else b""
+        reply = Reply(response.status, response.data or reason)
+        headers = response.headers
         if version := headers.get("X-Influxdb-Version"):
             self._version = version.lstrip("v")[:1]
         elif path == "/ping" and reply.status < 300:

@@ -14,9 +14,10 @@ from settlewatch.domain.sweeps import Sweep
 from settlewatch.store import sqlite_sweeps
 from settlewatch.store.base import Arrivals, Refusal, Row, StoreError, in_effect_order, time_range
 from settlewatch.store.layout import clean_fields
+from settlewatch.store.schema import DocumentKind
 from settlewatch.store.sqlite_file import SqliteFile
 
-VERSION = 1
+VERSION = 2  # 2: an alarm event's text is a key with values. Events of version 1 are still read.
 SCHEMA = f"""{sqlite_sweeps.SCHEMA}
 CREATE TABLE IF NOT EXISTS entry (
     arrival INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, structure TEXT NOT NULL, json BLOB);
@@ -137,6 +138,7 @@ class SqliteStore:
         ]
         if packed:
             with self._transaction(write=True) as db:
+                _declare_version(db)
                 db.executemany("REPLACE INTO result VALUES (?, ?, ?, ?, ?)", packed)
 
     def read_rows(
@@ -158,6 +160,8 @@ class SqliteStore:
     def put_documents(self, kind: str, documents: Mapping[str, bytes]) -> None:
         if documents:
             with self._transaction(write=True) as db:
+                if kind != DocumentKind.WRITE_TEST:
+                    _declare_version(db)
                 db.executemany(
                     "REPLACE INTO document VALUES (?, ?, ?)",
                     [(kind, key, body) for key, body in documents.items()],
@@ -173,6 +177,12 @@ class SqliteStore:
 
     def close(self) -> None:
         self._file.close()
+
+
+def _declare_version(db: sqlite3.Connection) -> None:
+    """Make earlier releases refuse the file. Only results need this: they can read all else."""
+    if db.execute("PRAGMA user_version").fetchone()[0] < VERSION:
+        db.execute(f"PRAGMA user_version = {VERSION}")
 
 
 def _parse_cursor(cursor: str, last: tuple[int, int]) -> tuple[int, int]:

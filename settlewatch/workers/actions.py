@@ -98,12 +98,16 @@ def log_entry(
 
 
 def _check_point(structure: Structure, action: Action, point: str | None) -> None:
-    kinds = {"refill": ("level",), "survey": ("level", "settlement")}.get(action)
-    ids = [known.id for known in structure.points if not kinds or known.kind in kinds]
+    points = structure.points
+    if action == "refill":
+        points = tuple(each for each in points if each.instrument.hydrostatic)
+    elif action == "survey":
+        points = tuple(each for each in points if each.settles)
+    ids = [each.id for each in points]
     if action == "refill" and not ids:
         raise InputError(f"{structure.id} has no levelling gauges to refill. Log a note instead.")
     if point is not None and point not in ids:
-        what = f"{' or '.join(kinds)} point" if kinds else "point"
+        what = {"refill": "level point", "survey": "level or settlement point"}.get(action, "point")
         raise InputError(f"{structure.id} has no {what} {point!r}. It has: {', '.join(ids)}.")
 
 

@@ -8,6 +8,7 @@ import msgspec
 from settlewatch.alerts.queue import MessageQueue
 from settlewatch.config.site import Site
 from settlewatch.domain.alarms import Alarm, AlarmEvent
+from settlewatch.domain.files import write_atomically
 from settlewatch.engine.json_output import event_document
 from settlewatch.ingest.mqtt.publisher import Publisher
 from settlewatch.store.base import Store
@@ -40,27 +41,26 @@ class Announcer:
             self._state.drop_events("store", max(events))
 
     def publish_events(self) -> None:
-        """A siren gets each incident's latest event, and none that began and ended unheard."""
+        """A siren gets each incident's latest event, and none that began and ended unpublished."""
         if not self._publisher or not (events := self._state.events("mqtt")):
             return
-        unheard = {event.alarm for event in events.values() if event.event == "raised"}
+        unpublished = {event.alarm for event in events.values() if event.event == "raised"}
         latest = {event.alarm: event for event in events.values()}
         for event in latest.values():
-            if event.event != "cleared" or event.alarm not in unheard:
+            if event.event != "cleared" or event.alarm not in unpublished:
                 payload = msgspec.json.encode(event_document(self._site, event))
                 if not self._publisher.publish(f"alarms/{event.structure or SITE}", payload):
                     return
         self._state.drop_events("mqtt", max(events))
 
-    def tell_gateways(self, open_alarms: Sequence[Alarm]) -> None:
+    def publish_urgent(self, open_alarms: Sequence[Alarm]) -> None:
         """Name the buildings in alarm, which gateways then read more often."""
         urgent = sorted({alarm.structure for alarm in open_alarms if alarm.kind == "structural"})
         payload = msgspec.json.encode(urgent)
         if payload != self._urgent_written:
             path = self._site.data_dir / "urgent.json"
             with suppress(OSError):  # a full disk has its own alarm; the next pass tries again
-                path.with_suffix(".workers").write_bytes(payload)
-                path.with_suffix(".workers").replace(path)
+                write_atomically(path, payload)
                 self._urgent_written = payload
         if (
             self._publisher

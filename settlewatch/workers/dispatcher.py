@@ -12,7 +12,7 @@ from settlewatch.domain.alarms import Alarm, AlarmEvent
 from settlewatch.domain.health import Health
 from settlewatch.domain.times import DAY_MS
 from settlewatch.store.base import Store
-from settlewatch.workers.jobs.batches import Batch, Failure, Job, portable, run_elsewhere
+from settlewatch.workers.jobs.batches import Batch, Failure, Job, run_in_worker, site_for_jobs
 from settlewatch.workers.jobs.forecasting import ForecastJob
 from settlewatch.workers.jobs.grading import Graded, GradeJob
 from settlewatch.workers.jobs.pool import Pool
@@ -32,15 +32,15 @@ _LONGEST_RETRY_S = 300.0
 
 
 @dataclass
-class _Flight:
+class _RunningBatch:
     jobs: Sequence[Job]
     deadline_s: float
 
 
 @dataclass
-class _Trouble:
-    count: int = 0
-    retry_s: float = 0.0
+class _Retry:
+    failures: int = 0
+    due_s: float = 0.0
 
 
 # A building and whether the work is its forecast: one of each may run at a time.
@@ -66,33 +66,29 @@ class Dispatcher:
     ) -> None:
         self.buildings = Buildings(site, state)
         self.store_problem: str | None = None  # as the pool's workers last found it
-        self._site, self._store, self._state = portable(site), store, state
+        self._site, self._store, self._state = site_for_jobs(site), store, state
         self._pool, self._health, self._announce = pool, health, announce
         self._to_grade = {False: _Queue(), True: _Queue()}  # by whether the work is slow
         self._to_forecast = _Queue()
-        self._flights: dict[Future[Batch], _Flight] = {}
+        self._running: dict[Future[Batch], _RunningBatch] = {}
         self._busy: set[_Key] = set()
-        self._troubles: dict[_Key, _Trouble] = {}
+        self._retries: dict[_Key, _Retry] = {}
         self._unsaved = set(self.buildings.by_id)
 
     @property
     def futures(self) -> list[Future[Batch]]:
-        return list(self._flights)
+        return list(self._running)
 
-    def look(self, now_ms: int) -> None:
+    def find_work(self, now_ms: int) -> None:
         """Find the work that waits. The cursor moves only together with the note of that work."""
         buildings = self.buildings.by_id
-        changed = [b for b in buildings.values() if b.old_settings]
-        if changed:
+        if changed := [b for b in buildings.values() if b.settings_changes]:
             self._store.append_entries(
-                [
-                    change_entry(b.structure.id, b.old_settings or b"", b.settings, now_ms)
-                    for b in changed
-                ]
+                [change_entry(b.structure.id, b.settings_changes, now_ms) for b in changed]
             )
         for building in changed:
-            building.old_settings = None
-        self._unsaved |= self.buildings.hear(self._store)
+            building.settings_changes = ""
+        self._unsaved |= self.buildings.read_arrivals(self._store)
         with self._state.transaction():
             for name in self._unsaved:
                 self._save(buildings[name])
@@ -104,16 +100,15 @@ class Dispatcher:
         self._health.gauge("buildings_waiting", sum(map(len, self._to_grade.values())))
         self._health.gauge("forecasts_waiting", len(self._to_forecast))
 
-    def advance(self, now_ms: int, *, patient: bool = False) -> None:
+    def advance(self, now_ms: int, *, starting_up: bool = False) -> None:
         """Commit what has finished, and start what fits."""
-        self._pool.check()
-        for future, flight in list(self._flights.items()):
-            overdue = time.monotonic() > flight.deadline_s
+        for future, running in list(self._running.items()):
+            overdue = time.monotonic() > running.deadline_s
             if future.done() or overdue:
-                del self._flights[future]
-                self._busy -= set(map(_key, flight.jobs))
-                self._land(flight.jobs, self._outcome(future, flight), now_ms)
-        self._start_grades(now_ms, patient)
+                del self._running[future]
+                self._busy -= set(map(_key, running.jobs))
+                self._finish(running.jobs, self._outcome(future, running), now_ms)
+        self._start_grades(now_ms, starting_up)
         self._start_forecasts()
 
     def _enqueue(self, building: Building, now_ms: int, *, grade: bool) -> None:
@@ -122,26 +117,26 @@ class Dispatcher:
             slow = self._is_slow(building, now_ms)
             self._to_grade[not slow].pop(name, None)
             self._to_grade[slow][name] = building
-        if building.needs_forecast() and not building.behind and self._free((name, True)):
+        if building.needs_forecast() and not building.has_backlog and self._free((name, True)):
             self._to_forecast[name] = building
 
     def _free(self, key: _Key) -> bool:
-        trouble = self._troubles.get(key)
-        return key not in self._busy and not (trouble and trouble.retry_s > time.monotonic())
+        retry = self._retries.get(key)
+        return key not in self._busy and not (retry and retry.due_s > time.monotonic())
 
     def _is_slow(self, building: Building, now_ms: int) -> bool:
         """Long rebuilds, and buildings that have failed, run alone and never in the last slot."""
         long = building.changed_ms is not None and building.changed_ms < now_ms - _LONG_REBUILD_MS
-        return long or building.behind or (building.structure.id, False) in self._troubles
+        return long or building.has_backlog or (building.structure.id, False) in self._retries
 
-    def _start_grades(self, now_ms: int, patient: bool) -> None:
+    def _start_grades(self, now_ms: int, starting_up: bool) -> None:
         for slow, size in ((False, _GRADES_PER_BATCH), (True, 1)):
             waiting = self._to_grade[slow]
             while waiting and self._pool.has_room(slow=slow):
                 jobs: list[Job] = []
                 while waiting and len(jobs) < size:
                     name, building = waiting.popitem(last=False)
-                    job = self.buildings.job(building, now_ms, patient=patient)
+                    job = self.buildings.job(building, now_ms, starting_up=starting_up)
                     if not slow and self._is_slow(building, now_ms):  # damaged checkpoints
                         self._to_grade[True][name] = building
                     else:
@@ -154,21 +149,21 @@ class Dispatcher:
             jobs: list[Job] = []
             while self._to_forecast and len(jobs) < _FORECASTS_PER_BATCH:
                 name, building = self._to_forecast.popitem(last=False)
-                if head := self.buildings.head(building):
+                if head := self.buildings.latest_checkpoint(building):
                     jobs.append(self.buildings.forecast_job(building, head))
-                if (name, True) in self._troubles:
+                if (name, True) in self._retries:
                     break
             if jobs:
                 self._start(jobs, True)
 
     def _start(self, jobs: Sequence[Job], slow: bool) -> None:
-        future = self._pool.submit(run_elsewhere, self._site, jobs, slow=slow)
-        self._flights[future] = _Flight(jobs, time.monotonic() + _TIME_LIMIT_S[slow])
+        future = self._pool.submit(run_in_worker, self._site, jobs, slow=slow)
+        self._running[future] = _RunningBatch(jobs, time.monotonic() + _TIME_LIMIT_S[slow])
         self._busy |= set(map(_key, jobs))
 
-    def _outcome(self, future: Future[Batch], flight: _Flight) -> Batch:
+    def _outcome(self, future: Future[Batch], running: _RunningBatch) -> Batch:
         if not future.done():
-            self._pool.reset()
+            self._pool.stop(future)
             reason = "it took too long and was stopped"
         elif future.cancelled():
             reason = "it was stopped"
@@ -176,9 +171,9 @@ class Dispatcher:
             reason = f"its worker failed ({type(error).__name__}: {error})"
         else:
             return future.result()
-        return Batch([Failure(reason)] * len(flight.jobs))
+        return Batch([Failure(reason)] * len(running.jobs))
 
-    def _land(self, jobs: Sequence[Job], batch: Batch, now_ms: int) -> None:
+    def _finish(self, jobs: Sequence[Job], batch: Batch, now_ms: int) -> None:
         unread = (r.reason for r in batch.results if isinstance(r, Failure) and r.store_down)
         if reason := next(unread, None):
             self.store_problem = f"A worker cannot read the store. {reason}"
@@ -186,22 +181,22 @@ class Dispatcher:
             self.store_problem = f"Results cannot be stored. {batch.write_error}"
         elif any(isinstance(result, Graded) for result in batch.results):
             self.store_problem = None
-        landed = [self.buildings.by_id[job.structure.id] for job in jobs]
+        buildings = [self.buildings.by_id[job.structure.id] for job in jobs]
         with self._state.transaction():
-            for building, job, result in zip(landed, jobs, batch.results, strict=True):
+            for building, job, result in zip(buildings, jobs, batch.results, strict=True):
                 if isinstance(result, Failure):
                     self._fail(job, result)
                     if isinstance(job, GradeJob) and job.forecasts and not result.store_down:
                         building.new_forecasts = None  # a bad forecast must never block a grade
                     continue
-                if self._troubles.pop(_key(job), None):
+                if self._retries.pop(_key(job), None):
                     self._health.recover(_cause(_key(job)))
                 if not isinstance(result, Graded):
                     building.new_forecasts = result
                 elif isinstance(job, GradeJob):
                     self._commit(building, job, result, now_ms, stored=not batch.write_error)
-        for building, result in zip(landed, batch.results, strict=True):
-            # New readings wait for the next look, so that a fast bus is graded at the set pace.
+        for building, result in zip(buildings, batch.results, strict=True):
+            # New readings wait for the next pass, so that a fast bus is graded at the set pace.
             if not isinstance(result, Failure):
                 only_forecasts = building.new_forecasts is not None and building.changed_ms is None
                 self._enqueue(building, now_ms, grade=only_forecasts)
@@ -210,15 +205,15 @@ class Dispatcher:
         self, building: Building, job: GradeJob, graded: Graded, now_ms: int, *, stored: bool
     ) -> None:
         name = building.structure.id
-        building.progress, building.behind = graded.progress, graded.status is None
-        building.new_entries -= set(graded.acted)
+        building.progress, building.has_backlog = graded.progress, graded.status is None
+        building.new_entries -= set(graded.applied_entries)
         if stored:  # otherwise the same stretch is done again, to store its results
             building.changed_ms = earliest(building.changed_since_job_ms, graded.resume_ms)
         if building.new_forecasts is job.forecasts:
             building.new_forecasts = None
         if job.changed_ms is not None or graded.checkpoints:
             self._state.replace_checkpoints(name, job.start, graded.checkpoints)
-        self._state.add_acted(graded.acted)
+        self._state.add_applied_entries(graded.applied_entries)
         self._save(building)
         self._announce(name, graded.events, graded.progress.alarms, now_ms)
         self._health.count("gradings")
@@ -232,14 +227,14 @@ class Dispatcher:
         if failure.store_down:
             return  # the site's fault, not the building's
         key = _key(job)
-        trouble = self._troubles.setdefault(key, _Trouble())
-        trouble.count += 1
-        trouble.retry_s = time.monotonic() + min(2 ** min(trouble.count, 10) - 2, _LONGEST_RETRY_S)
+        retry = self._retries.setdefault(key, _Retry())
+        retry.failures += 1
+        retry.due_s = time.monotonic() + min(2 ** min(retry.failures, 10) - 2, _LONGEST_RETRY_S)
         detail = f"{key[0]} could not be {'forecast' if key[1] else 'graded'}: {failure.reason}"
         log.warning("%s", detail)
-        if trouble.count == 2 and isinstance(job, GradeJob):  # once may be a worker's death
+        if retry.failures == 2 and isinstance(job, GradeJob):  # once may be a worker's death
             self.buildings.rebuild_after(job)
-        if trouble.count > 1:
+        if retry.failures > 1:
             self._health.fail(_cause(key), f"{detail}. See the log.")
 
 

@@ -4,9 +4,10 @@ import fcntl
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, wait
 from contextlib import ExitStack, closing, suppress
+from pathlib import Path
 from typing import IO
 
 import msgspec
@@ -29,11 +30,13 @@ from settlewatch.workers.jobs.pool import Pool
 from settlewatch.workers.schedule import Schedule
 from settlewatch.workers.state.file import StateFile
 from settlewatch.workers.system import judge_system, latest_reports, system_machine
-lazy from settlewatch.views.reports.schedule import write_due_reports
 
 log = logging.getLogger(__name__)
 
-_START_GRACE_S = 15.0  # time for senders to be heard before their silence counts
+# Issues the reports that are due at a time. Yields each message's title, body, file and channels.
+type ReportWriter = Callable[[Site, Store, int], Iterable[tuple[str, str, Path, tuple[str, ...]]]]
+
+_START_GRACE_S = 15.0  # time for senders to send before their silence counts
 _STATUS_MS = 30 * SECOND_MS
 _STALL_S = 120.0
 
@@ -56,8 +59,11 @@ def claim_data_dir(site: Site) -> IO[str]:
 class Workers:
     """After an unexpected error `run` raises; a new instance goes on from what was committed."""
 
-    def __init__(self, site: Site, store: Store, health: Health, pool: Pool) -> None:
+    def __init__(
+        self, site: Site, store: Store, health: Health, pool: Pool, write_due_reports: ReportWriter
+    ) -> None:
         self._site, self._store, self._health, self._pool = site, store, health, pool
+        self._write_due_reports = write_due_reports
         self._lock = threading.Lock()
         self._started_s = time.monotonic()
         self._reports: dict[str, HealthReport] = {}
@@ -74,7 +80,7 @@ class Workers:
             self._dispatcher = Dispatcher(
                 site, self._store, self._state, self._pool, self._health, self._announcer.announce
             )
-            stack.callback(self._sign_out)
+            stack.callback(self._mark_stopped)
             schedule = stack.enter_context(Schedule(self._jobs()))
             while not stop.is_set():
                 schedule.supervise()
@@ -90,9 +96,9 @@ class Workers:
         self._health.beat("dispatch", _STALL_S)
         with self._lock:
             futures = self._dispatcher.futures
-            self._dispatcher.advance(now_ms(), patient=self._patient)
+            self._dispatcher.advance(now_ms(), starting_up=self._starting_up)
             if any(future.done() for future in futures):
-                self._pass_on()
+                self._forward_events()
             futures = self._dispatcher.futures
         if futures:
             wait(futures, 0.1, FIRST_COMPLETED)
@@ -100,25 +106,25 @@ class Workers:
             stop.wait(0.1)
 
     @property
-    def _patient(self) -> bool:
+    def _starting_up(self) -> bool:
         return time.monotonic() - self._started_s < _START_GRACE_S
 
     def _assess(self) -> None:
         self._health.beat("assess", _STALL_S + self._site.schedule.assess.seconds)
         with self._lock:
-            reached = self._look()
-            self._dispatcher.advance(now_ms(), patient=self._patient)
+            reached = self._find_work()
+            self._dispatcher.advance(now_ms(), starting_up=self._starting_up)
             self._follow_up()
-            self._pass_on()
+            self._forward_events()
             if reached:
                 self._write_site_status()
                 self._heartbeat.ping()
 
-    def _look(self) -> bool:
-        """Whether the store works. However it fails, that is one alarm."""
+    def _find_work(self) -> bool:
+        """Return whether the store works. However it fails, that is one alarm."""
         problem = self._dispatcher.store_problem
         try:
-            self._dispatcher.look(now_ms())
+            self._dispatcher.find_work(now_ms())
             self._reports = read_health_reports(self._store)
         except StoreError as error:
             problem = f"Nothing is being graded. {error}"
@@ -140,10 +146,10 @@ class Workers:
         with self._state.transaction():
             if (saved := self._system.save()) != self._state.get("system"):
                 self._state.set("system", saved)
-            self._state.add_acted([entry.id for entry in entries])
+            self._state.add_applied_entries([entry.id for entry in entries])
             self._announcer.announce("", events, self._system.open, time_ms)
             # Until the first results are in, an acknowledgement may be waiting in the journal.
-            if not self._patient:
+            if not self._starting_up:
                 self._announcer.messages.follow_up(self._open_alarms(), time_ms, self._summaries())
 
     def _summaries(self) -> Iterator[Summary]:
@@ -154,10 +160,10 @@ class Workers:
         buildings = self._dispatcher.buildings.by_id.values()
         return [*self._system.open, *(a for each in buildings for a in each.progress.alarms)]
 
-    def _pass_on(self) -> None:
+    def _forward_events(self) -> None:
         self._announcer.publish_events()
-        self._announcer.tell_gateways(self._open_alarms())
-        with suppress(StoreError):  # they stay queued, and the next look reports the fault
+        self._announcer.publish_urgent(self._open_alarms())
+        with suppress(StoreError):  # they stay queued, and the next pass reports the fault
             self._announcer.store_events(self._store)
 
     def _write_site_status(self, *, running: bool = True) -> None:
@@ -165,10 +171,10 @@ class Workers:
         alarms = msgspec.json.encode(self._system.open)
         if running and alarms == self._written[1] and 0 <= time_ms - self._written[0] < _STATUS_MS:
             return
-        lasts_ms = 3 * max(_STATUS_MS, self._site.schedule.assess.ms) if running else 0
+        fresh_for_ms = 3 * max(_STATUS_MS, self._site.schedule.assess.ms) if running else 0
         status = SiteStatus(
             time_ms=time_ms,
-            fresh_until_ms=time_ms + lasts_ms,
+            fresh_until_ms=time_ms + fresh_for_ms,
             alarms=self._system.open,
             off=features_off(self._site),
         )
@@ -182,10 +188,11 @@ class Workers:
 
     def _write_reports(self) -> None:
         """A report that fails has its own alarm, and never stops the grading."""
-        if self._patient:
+        if self._starting_up:
             return
         try:
-            for title, body, path, channels in write_due_reports(self._site, self._store, now_ms()):
+            messages = self._write_due_reports(self._site, self._store, now_ms())
+            for title, body, path, channels in messages:
                 with self._lock, self._state.transaction():
                     self._announcer.messages.send_file(title, body, path, now_ms(), channels)
         except Exception as error:
@@ -194,7 +201,7 @@ class Workers:
         else:
             self._health.recover("report")
 
-    def _sign_out(self) -> None:
+    def _mark_stopped(self) -> None:
         with self._lock:
             if self._written[0]:
                 self._write_site_status(running=False)

@@ -50,26 +50,26 @@ def _running(status: SiteStatus | None, now_ms: int) -> bool:
 
 
 def _pass(site: Site, store: Store, now_ms: int, *, write: bool) -> Current:
-    told = read_site_status(store)
-    running = _running(told, now_ms)
+    site_status = read_site_status(store)
+    running = _running(site_status, now_ms)
     with closing(StateFile(site, read_only=True)) as state:
         # Workers on another machine hold the alarm state, and say what it is.
         remote = _stored(store, now_ms) if running and not state.existed else {}
         buildings = Buildings(site, state)
-        buildings.hear(store)
-        catching_up = _CatchingUp(site, store, buildings, now_ms, write)
+        buildings.read_arrivals(store)
+        grading = _InProcessGrading(site, store, buildings, now_ms, write)
         structures = {
-            name: remote.get(name) or catching_up.status(building)
+            name: remote.get(name) or grading.status(building)
             for name, building in buildings.by_id.items()
         }
-        if told is None or not running:
+        if site_status is None or not running:
             machine = system_machine(site, state)
             reports = latest_reports(site, read_health_reports(store), now_ms)
             judge_system(machine, reports, buildings.site_entries, now_ms)
-            told = SiteStatus(
+            site_status = SiteStatus(
                 time_ms=now_ms, fresh_until_ms=now_ms, alarms=machine.open, off=extras_off()
             )
-    return Current(structures, told, running)
+    return Current(structures, site_status, running)
 
 
 def _stored(store: Store, now_ms: int) -> dict[str, Status]:
@@ -82,7 +82,7 @@ def _stored(store: Store, now_ms: int) -> dict[str, Status]:
 
 
 @dataclass
-class _CatchingUp:
+class _InProcessGrading:
     site: Site
     store: Store
     buildings: Buildings
@@ -107,7 +107,7 @@ class _CatchingUp:
                 progress=graded.progress,
                 start=head,
                 entries=[entry for entry in job.entries if entry.time_ms > head.time_ms],
-                new_entries=job.new_entries - set(graded.acted),
+                new_entries=job.new_entries - set(graded.applied_entries),
                 changed_ms=graded.resume_ms,
                 forecasts=self._forecasts(building, head) if graded.status else None,
             )

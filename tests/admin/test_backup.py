@@ -206,7 +206,7 @@ def test_the_newer_alarm_state_stays_and_a_diverged_one_needs_a_choice(tmp_path)
     early = back_up(old, tmp_path / "early.zip")
     live.work(sweeps[-2].time_ms, sweeps[10:-1])
     late = back_up(old, tmp_path / "late.zip")
-    assert "raised" in live.story("structural")
+    assert "raised" in live.events_of("structural")
 
     outcomes = [put_back(new, file) for file in (early, late, early, late)]
     assert [each.alarm_state for each in outcomes] == ["restored", "restored", "kept", "kept"]
@@ -218,7 +218,7 @@ def test_the_newer_alarm_state_stays_and_a_diverged_one_needs_a_choice(tmp_path)
     assert "is the backup's" in settlewatch("restore", fresh, late, "--alarms", "replace").stdout
     resumed = HandWorkers(fresh)
     resumed.work(sweeps[-1].time_ms)
-    assert resumed.assessment()["grade"] > 1 and "raised" not in resumed.story("structural")
+    assert resumed.assessment()["grade"] > 1 and "raised" not in resumed.events_of("structural")
 
 
 def test_a_damaged_state_is_moved_aside(lived, tmp_path):

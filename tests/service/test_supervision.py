@@ -18,7 +18,7 @@ from settlewatch.config.site import Workers
 from settlewatch.domain.health import Health
 from settlewatch.domain.times import DAY_MS, now_ms
 from settlewatch.engine.replay import replay
-from settlewatch.service.supervisor import Crew, supervise
+from settlewatch.service.supervisor import SiteParts, supervise
 from settlewatch.simulation.scenarios import Movement, Scenario
 from settlewatch.store.health_files import read_reports
 from settlewatch.store.open import open_store
@@ -43,7 +43,7 @@ DROP = Scenario("", (Movement("step", 3, 60, points=("A5", "A6")),))
 @contextmanager
 def supervised(folder, health, **parts):
     stop = threading.Event()
-    thread = threading.Thread(target=supervise, args=([Crew(folder, health, parts)], stop))
+    thread = threading.Thread(target=supervise, args=([SiteParts(folder, health, parts)], stop))
     thread.start()
     try:
         yield
@@ -121,16 +121,6 @@ def test_a_database_that_goes_down_is_a_system_alarm(tmp_path):
             assert "Nothing is being graded" in wait_for(lambda: hook.texts)[0]
 
 
-def test_slow_work_leaves_a_slot_for_grades():
-    pool = Pool(Workers(processes=1), 1)
-    try:
-        pool.submit(time.sleep, 600, slow=True)
-        assert (pool.has_room(slow=True), pool.has_room(slow=False)) == (False, True)
-        assert pool.submit(abs, -3, slow=False).result(120) == 3
-    finally:
-        pool.reset()
-
-
 def stop_halfway_through_the_answer(site, jobs):
     def send_half(connection, data):
         os.write(connection.fileno(), data[: len(data) // 2])
@@ -151,18 +141,18 @@ def test_a_worker_that_stops_halfway_through_its_answer_holds_nothing_up(
     live.store.write(sweeps)
     try:
         with monkeypatch.context() as patch:
-            patch.setattr(dispatcher, "run_elsewhere", stop_halfway_through_the_answer)
-            live.dispatcher.look(end_ms)
+            patch.setattr(dispatcher, "run_in_worker", stop_halfway_through_the_answer)
+            live.dispatcher.find_work(end_ms)
             live.dispatcher.advance(end_ms)
         (future,) = live.dispatcher.futures
         wait_for((tmp_path / "data/halfway").exists, 120)
         if fate == "hung":
-            pool.reset()
+            pool.stop(future)
         wait_for(lambda: live.dispatcher.advance(end_ms) or future.done())
         wait_for(lambda: live.work(end_ms) or live.events, 120)
     finally:
-        pool.reset()
-    assert live.story("structural").count("raised") == 1
+        pool.close()
+    assert live.events_of("structural").count("raised") == 1
 
 
 @contextmanager
@@ -196,12 +186,12 @@ def test_a_killed_worker_changes_no_result_and_repeats_no_alarm(tmp_path, influx
             address, workers = stack.enter_context(dask_cluster())
             settings = Workers(cluster=address)
         pool = Pool(settings, len(names))
-        stack.callback(pool.reset)
+        stack.callback(pool.close)
         victim = pool.submit(os.getpid, slow=False).result(120)
         assert where != "dask" or victim in [worker.pid for worker in workers]
         live = HandWorkers(path, pool)
         live.store.write([sweep for sweeps in records.values() for sweep in sweeps])
-        live.dispatcher.look(end_ms)
+        live.dispatcher.find_work(end_ms)
         live.dispatcher.advance(end_ms)
         os.kill(victim, signal.SIGKILL)
         wait_for(lambda: live.work(end_ms) or len({e.structure for e in live.events}) == 8, 200)

@@ -128,7 +128,7 @@ def test_records_read_back_and_merge_with_sweeps(store, stagger_ms):
     assert store.arrivals(cursor).earliest_ms == {"house": T}
 
 
-def test_news_gives_each_arrival_once_and_late_data_by_its_own_time(store):
+def test_arrivals_gives_each_arrival_once_and_late_data_by_its_own_time(store):
     store.write([level(T)])
     start = store.arrivals(None)
     assert (start.earliest_ms, start.entries) == ({}, [])
@@ -145,7 +145,7 @@ def test_news_gives_each_arrival_once_and_late_data_by_its_own_time(store):
     assert (last.earliest_ms, last.entries) == ({}, [])
 
 
-def test_news_misses_nothing_among_racing_writers_whose_clocks_jump(new_site, monkeypatch):
+def test_arrivals_miss_nothing_among_racing_writers_whose_clocks_jump(new_site, monkeypatch):
     site = new_site()
     reader = open_store(site)
     cursor = reader.arrivals(None).cursor
@@ -157,28 +157,31 @@ def test_news_misses_nothing_among_racing_writers_whose_clocks_jump(new_site, mo
         for i in range(25):
             store.write([level(T + i, structure=f"{writer}-{i}")])
 
-    told = {}
+    noticed = {}
     with ThreadPoolExecutor() as pool:
         writers = [pool.submit(write, writer) for writer in range(4)]
         while True:
             finished = all(writer.done() for writer in writers)
-            news = reader.arrivals(cursor)
-            cursor = news.cursor
-            told |= news.earliest_ms
+            arrivals = reader.arrivals(cursor)
+            cursor = arrivals.cursor
+            noticed |= arrivals.earliest_ms
             if finished:
                 break
     assert [writer.result() for writer in writers] == [None] * 4
-    assert told == {f"{writer}-{i}": T + i for writer in range(4) for i in range(25)}
+    assert noticed == {f"{writer}-{i}": T + i for writer in range(4) for i in range(25)}
 
 
-def test_a_cursor_from_another_store_makes_everything_news(new_site, store):
+def test_a_cursor_from_another_store_makes_everything_arrivals(new_site, store):
     store.write([level(T + YEAR), level(T), level(T + 1, "crc", "shed")])
     store.append_entries([entry("a")])
     other = open_store(new_site())
     other.write([level(T)])
     for cursor in (other.arrivals(None).cursor, "something else"):
-        news = store.arrivals(cursor)
-        assert (news.earliest_ms, news.entries) == ({"house": T, "shed": T + 1}, [entry("a")])
+        arrivals = store.arrivals(cursor)
+        assert (arrivals.earliest_ms, arrivals.entries) == (
+            {"house": T, "shed": T + 1},
+            [entry("a")],
+        )
 
 
 def test_the_journal_keeps_the_first_entry_of_an_id_and_all_of_one_time(store):

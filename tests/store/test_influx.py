@@ -166,13 +166,13 @@ def test_retry_after_is_honoured(server):
     assert server.requests == 1
 
 
-def test_a_line_is_blamed_for_a_500_only_when_that_lasts(server, monkeypatch):
+def test_a_line_is_blamed_for_a_500_only_when_that_goes_on(server, monkeypatch):
     store = server.connect()
     server.intercept = lambda _, __, body: b"point=old" in body and (500, b"beyond retention")
     sweeps = [level(1), level(2, points=["old"]), level(3)]
     with pytest.raises(StoreError):
         store.write(sweeps)
-    monkeypatch.setattr(influx_client, "PATIENCE_S", 0)
+    monkeypatch.setattr(influx_client, "SERVER_ERRORS_S", 0)
     assert [refusal.sweep for refusal in store.write(sweeps)] == [sweeps[1]]
     assert len(stored(store)) == 2
 
@@ -210,7 +210,7 @@ def test_version_3_is_read_in_windows_when_it_limits_a_query(server):
     assert store.span_ms("house") == (times[0], times[-1])
 
 
-def test_a_writer_that_dies_before_noting_its_readings_is_still_news(server, monkeypatch):
+def test_a_writer_that_dies_before_noting_its_readings_still_has_them_noticed(server, monkeypatch):
     reader = server.connect()
     cursor = reader.arrivals(None).cursor
     server.intercept = lambda _, __, body: b"closes" in body and (503, b"")
@@ -219,15 +219,15 @@ def test_a_writer_that_dies_before_noting_its_readings_is_still_news(server, mon
     server.intercept = lambda *_: None
     for i in range(influx_arrivals.OVERLAP):  # the opening note falls out of the overlap
         reader.write([level(i, "shed")])
-    news = reader.arrivals(cursor)
-    assert len(stored(reader)) == 1 and news.earliest_ms == {"shed": T}
+    arrivals = reader.arrivals(cursor)
+    assert len(stored(reader)) == 1 and arrivals.earliest_ms == {"shed": T}
     monkeypatch.setattr(influx_arrivals, "now_ms", lambda: now_ms() + 100_000)
-    news = reader.arrivals(news.cursor)
-    assert news.earliest_ms == {"house": T + 5}
-    assert reader.arrivals(news.cursor).earliest_ms == {}
+    arrivals = reader.arrivals(arrivals.cursor)
+    assert arrivals.earliest_ms == {"house": T + 5}
+    assert reader.arrivals(arrivals.cursor).earliest_ms == {}
 
 
-def test_a_writer_that_others_overtake_by_far_is_still_news(server, store):
+def test_a_writer_that_others_overtake_by_far_still_has_them_noticed(server, store):
     cursors = [store.arrivals(None).cursor]
 
     def overtake(_, __, body):
@@ -241,7 +241,7 @@ def test_a_writer_that_others_overtake_by_far_is_still_news(server, store):
     assert store.arrivals(cursors[1]).earliest_ms == {"house": T + 5}
 
 
-def test_after_the_database_loses_data_everything_is_news(store, name, ask):
+def test_after_the_database_loses_data_everything_is_arrivals(store, name, ask):
     store.write([level(1)])
     cursor = store.arrivals(None).cursor
     ask(f'DROP DATABASE "{name}"')
@@ -252,7 +252,7 @@ def test_after_the_database_loses_data_everything_is_news(store, name, ask):
 
 def test_a_newer_format_is_refused(influxdb, name, store, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(influx_arrivals, "FORMAT", 2)
+        patch.setattr(influx_arrivals, "FORMAT", influx_arrivals.FORMAT + 1)
         store.write([level(1)])
     with pytest.raises(SettlewatchError, match="newer Settlewatch"):
         connect(influxdb.url, name).write([level(2)])

@@ -86,9 +86,6 @@ def write_csv(path, sweeps):
 
 
 class InlinePool:
-    def check(self):
-        pass
-
     def has_room(self, *, slow):
         return True
 
@@ -122,7 +119,7 @@ class HandWorkers:
     def work(self, now_ms, sweeps=()):
         if sweeps:
             assert self.store.write(sweeps) == []
-        self.dispatcher.look(now_ms)
+        self.dispatcher.find_work(now_ms)
         self.dispatcher.advance(now_ms)
         while self.dispatcher.futures:
             threading.Event().wait(0 if self.dispatcher.futures[0].done() else 0.01)
@@ -131,7 +128,7 @@ class HandWorkers:
     def assessment(self, name="house"):
         return json.loads(self.store.documents("status")[name])["assessment"]
 
-    def story(self, kind):
+    def events_of(self, kind):
         return [event.event for event in self.events if event.kind == kind]
 
 

@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 
 from settlewatch.assess.assessor import STATE_VERSION
 from settlewatch.domain.errors import SettlewatchError
-from settlewatch.engine.progress import worth_keeping
+from settlewatch.engine.progress import Checkpoint, checkpoints_to_keep
 from settlewatch.workers.jobs import batches
-from settlewatch.workers.state.file import state_path
+from settlewatch.workers.state.file import StateFile, state_path
 from settlewatch.workers.status import current
 from tests.workers.bench import (
     DROP,
@@ -66,21 +66,21 @@ def test_a_damaged_checkpoint_changes_no_result_alarm_or_action(tmp_path, damage
     live.store.append_entries(actions)
     live.work(sweeps[-2].time_ms, sweeps[-2:-1])
     live.store.write(sweeps[-1:])
-    sound = current(live.site, live.store, now_ms).structures["house"]
-    assert "appraisal" in [finding.criterion for finding in sound.assessment.findings]
+    intact = current(live.site, live.store, now_ms).structures["house"]
+    assert "appraisal" in [finding.criterion for finding in intact.assessment.findings]
 
     edit_state(live, f"UPDATE checkpoint SET {damage}")
     by_command = current(live.site, live.store, now_ms).structures["house"]
     live.work(now_ms)
-    by_workers = msgspec.json.decode(live.store.documents("status")["house"], type=type(sound))
+    by_workers = msgspec.json.decode(live.store.documents("status")["house"], type=type(intact))
     for found in (by_command, by_workers):
-        assert found.assessment == sound.assessment
+        assert found.assessment == intact.assessment
         assert [a.acknowledged_by for a in found.alarms if a.id == alarm] == ["duty engineer"]
     assert live.events == told
     assert not live.health.report().faults
 
 
-def test_only_the_readings_since_the_last_sound_checkpoint_are_graded_again(tmp_path, monkeypatch):
+def test_only_the_readings_since_the_last_intact_checkpoint_are_graded_again(tmp_path, monkeypatch):
     sweeps = simulated(QUIET, 3)
     live = HandWorkers(write_site(tmp_path))
     for part in (sweeps[:40], sweeps[40:70]):
@@ -122,7 +122,7 @@ def test_a_grade_that_fails_from_an_intact_checkpoint_is_made_from_the_readings(
         live.work(now_ms)
         monkeypatch.setattr(time, "monotonic", lambda at=time.monotonic: at() + 10)
     assert skipped[:3] == [48, 48, 0]
-    assert live.story("structural").count("raised") == 1
+    assert live.events_of("structural").count("raised") == 1
 
 
 def test_failed_forecasts_regrade_nothing(tmp_path, monkeypatch):
@@ -153,9 +153,33 @@ def test_checkpoints_stay_few_and_close_enough(strides):
     kept, newest = set(), 0
     for stride in strides:
         newest += stride
-        kept = worth_keeping([*kept, newest])
+        kept = checkpoints_to_keep([*kept, newest])
     assert newest in kept
     assert len(kept) <= 16
     for lateness in (1, 10, 100, 1000, 10000):
         start = max((count for count in kept if count <= newest - lateness), default=0)
         assert newest - start <= 5 * lateness + 300
+
+
+def test_checkpoints_of_an_earlier_release_are_rebuilt_without_a_fault_or_an_alarm(tmp_path):
+    sweeps = simulated(DROP, 7)
+    live, now_ms = HandWorkers(write_site(tmp_path)), sweeps[-1].time_ms
+    live.work(now_ms, sweeps)
+    told, grade = list(live.events), live.assessment()["grade"]
+    building = live.dispatcher.buildings.by_id["house"]
+    building.progress.forecast_request += 1  # the release stopped with a forecast due
+    earlier = Checkpoint(now_ms, 1, msgspec.msgpack.encode({"format": STATE_VERSION - 1}), b"")
+    with closing(StateFile(live.site)) as state:
+        state.replace_checkpoints("house", None, [earlier])
+        state.save("house", building.settings, None, building.progress)
+        state.set("cache", "of an earlier release")
+        state.db.execute("PRAGMA user_version = 1")
+
+    live.restart()
+    buildings = live.dispatcher.buildings
+    assert buildings.latest_checkpoint(buildings.by_id["house"]) is None
+    live.work(now_ms + 1)
+    assert (live.events, live.assessment()["grade"]) == (told, grade)
+    assert not buildings.by_id["house"].needs_forecast()
+    with closing(sqlite3.connect(state_path(live.site))) as db:
+        assert db.execute("PRAGMA user_version").fetchone()[0] > 1  # 0.1.0 now refuses it

@@ -68,7 +68,7 @@ def test_a_backlog_that_comes_after_fresh_data_gives_the_same_state(site_path):
 
     expected = replay(live.site, live.site.structures[0], sweeps).status.assessment
     assert current(live.site, live.store, now_ms).structures["house"].assessment == expected
-    assert live.story("structural").count("raised") == 1
+    assert live.events_of("structural").count("raised") == 1
 
 
 def test_an_excursion_that_lies_wholly_in_late_data_is_told_once(tmp_path):
@@ -77,11 +77,11 @@ def test_an_excursion_that_lies_wholly_in_late_data_is_told_once(tmp_path):
     live = HandWorkers(write_site(tmp_path, buildings=building_toml().replace("true", "false", 1)))
     now_ms = sweeps[-1].time_ms
     live.work(now_ms, sweeps[:96] + sweeps[240:])
-    assert live.story("structural") == []
+    assert live.events_of("structural") == []
 
     live.work(now_ms, sweeps[96:240])
     live.work(now_ms, sweeps[96:240])  # and a resend
-    assert live.story("structural") == ["raised"]
+    assert live.events_of("structural") == ["raised"]
 
 
 def test_silence_is_noticed_without_a_reading_and_is_never_green(site_path):
@@ -97,14 +97,14 @@ def test_silence_is_noticed_without_a_reading_and_is_never_green(site_path):
     assert [(event.kind, event.event) for event in live.events] == [("instrument", "raised")]
 
 
-def test_readings_that_came_with_no_news_are_found_before_silence_is_declared(tmp_path):
+def test_readings_that_came_with_no_note_of_arrival_are_found_before_silence_is_declared(tmp_path):
     sweeps = simulated(DROP, 4)
     live = HandWorkers(write_site(tmp_path))
     live.work(sweeps[47].time_ms, sweeps[:48])
     live.store.write(sweeps[48:])
     live.dispatcher.buildings.cursor = live.store.arrivals(None).cursor
     live.work(sweeps[-1].time_ms)
-    assert (live.story("instrument"), live.story("structural")[0]) == ([], "raised")
+    assert (live.events_of("instrument"), live.events_of("structural")[0]) == ([], "raised")
 
 
 def test_an_acknowledgement_outlasts_a_restart_and_a_rebuild(site_path):
@@ -126,7 +126,7 @@ def test_an_acknowledgement_outlasts_a_restart_and_a_rebuild(site_path):
 class OneSlot(InlinePool):
     """Takes one batch of each speed at an advance."""
 
-    def check(self):
+    def __init__(self):
         self.taken = set()
 
     def has_room(self, *, slow):
@@ -145,7 +145,10 @@ def test_planning_grows_no_faster_than_the_site(tmp_path, monkeypatch):
     )
     monkeypatch.setattr(buildings, "site_weights", reads.append)
     path = write_site(tmp_path, buildings="".join(map(building_toml, names)))
-    live = HandWorkers(path, OneSlot())
+    live, advance = HandWorkers(path, OneSlot()), dispatcher.Dispatcher.advance
+    monkeypatch.setattr(
+        dispatcher.Dispatcher, "advance", lambda *given: live.pool.taken.clear() or advance(*given)
+    )
     sweeps = [sweep for name in names for sweep in simulated(QUIET, 0.1, name=name)]
     live.work(sweeps[-1].time_ms, sweeps)
     assert sorted(live.store.documents("status")) == sorted(names)
@@ -216,7 +219,7 @@ def test_a_store_that_refuses_results_stops_no_alarm_and_gets_them_later(tmp_pat
     with monkeypatch.context() as patch:
         patch.setattr(SqliteStore, "write_rows", refuse)
         live.work(now_ms, sweeps)
-    assert live.story("structural").count("raised") == 1
+    assert live.events_of("structural").count("raised") == 1
     assert "the disk is full" in live.dispatcher.store_problem
 
     told = list(live.events)
@@ -271,4 +274,4 @@ def test_status_changes_nothing_so_the_workers_still_raise_the_alarm(site_path):
     assert live.assessment()["grade"] == 1
 
     live.work(now_ms)
-    assert live.story("structural").count("raised") == 1
+    assert live.events_of("structural").count("raised") == 1

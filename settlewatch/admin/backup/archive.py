@@ -19,7 +19,7 @@ from settlewatch.domain.journal import Entry
 from settlewatch.domain.record import Record, Series
 from settlewatch.store.base import END_MS, FIRST_MS, Row
 
-FORMAT = 1
+FORMAT = 2  # 2: an alarm event's text is a key with values. Backups of format 1 are still read.
 MANIFEST = "manifest.json"
 SITE_FILE = "site.toml"
 # A damaged header may name any method of compression, and each has its own error.

@@ -13,14 +13,16 @@ from msgspec import Struct, field
 
 from settlewatch.admin.backup.archive import SET_ASIDE, STATE, Archive, Counts, file_part
 from settlewatch.admin.backup.saving import stamp
-from settlewatch.admin.backup.state import forget_caches, standing
-from settlewatch.admin.transfer import count_readings, span_ms
+from settlewatch.admin.backup.state import forget_caches, summarise
+from settlewatch.admin.transfer import span_ms
 from settlewatch.config.site import Site
 from settlewatch.domain.errors import InputError, SettlewatchError
+from settlewatch.domain.files import atomic_path
 from settlewatch.domain.record import Record, Series
 from settlewatch.domain.times import now_ms
 from settlewatch.store.base import Row, Store, StoreError
 from settlewatch.store.documents import read_site_status
+from settlewatch.store.windows import count_readings
 from settlewatch.workers.role import claim_data_dir
 from settlewatch.workers.state.file import state_path
 
@@ -106,10 +108,10 @@ class _Restoring:
 
     def _state(self, choice: Choice | None) -> None:
         path, draft = state_path(self._site), self._scratch / STATE
-        ours, theirs = standing(path, path), None
+        ours, theirs = summarise(path, path), None
         if self._backup.manifest.has_state:
             self._backup.unpack(STATE, draft)
-            if not (theirs := standing(draft, self._backup.path)):
+            if not (theirs := summarise(draft, self._backup.path)):
                 raise self._backup.damaged("its alarm state cannot be read")
         if ours and theirs and not choice:
             if not ours.covers(theirs) and not theirs.covers(ours):
@@ -180,15 +182,14 @@ class _Restoring:
 
     def _install(self, draft: Path, path: Path) -> None:
         """What stood there is moved aside, with its write-ahead log if it is a database."""
-        with draft.open("rb") as file:
-            os.fsync(file.fileno())
+        path.parent.mkdir(parents=True, exist_ok=True)
         for ending in ("", "-wal", "-shm"):
             if (old := path.with_name(path.name + ending)).exists():
                 aside = self._replaced_folder() / old.relative_to(self._site.data_dir)
                 aside.parent.mkdir(parents=True, exist_ok=True)
                 old.rename(aside)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        draft.rename(path)
+        with atomic_path(path) as beside:
+            draft.rename(beside)
 
     def _replaced_folder(self) -> Path:
         if not self._outcome.replaced_in:

@@ -1,6 +1,5 @@
 """Write a backup, while the service runs or not."""
 
-import os
 import re
 import sqlite3
 import time
@@ -15,13 +14,15 @@ import msgspec
 from settlewatch.admin.backup import archive
 from settlewatch.admin.backup.archive import Counts, Manifest
 from settlewatch.admin.backup.state import copy_database, copy_state
-from settlewatch.admin.transfer import count_readings, windows
 from settlewatch.config.site import Site
 from settlewatch.domain.errors import InputError, SettlewatchError
+from settlewatch.domain.files import atomic_path
 from settlewatch.domain.times import DAY_MS, HOUR_MS, now_ms, to_datetime
 from settlewatch.store.base import END_MS, FIRST_MS, Row, Store
 from settlewatch.store.schema import BUILDING_HISTORY, SITE, SITE_HISTORY, Measurement
+from settlewatch.store.windows import count_readings, next_width_ms, windows
 from settlewatch.workers.state.file import state_path
+lazy from settlewatch.ingest.spool.summary import local_summary
 
 _ROWS_PER_WINDOW = 20_000
 _WIDEST_MS = {Measurement.ALARM: 3660 * DAY_MS, Measurement.HEALTH: 4 * DAY_MS}
@@ -37,8 +38,19 @@ def dated_path(site: Site, folder: Path) -> Path:
     return path
 
 
-def prune(site: Site, newest: Path, keep: int) -> list[Path]:
-    """Delete this site's dated backups beside `newest`, but for the latest `keep`."""
+def count_in_transit(site: Site) -> int:
+    """Return how many sweeps and messages on this machine are not yet in the store."""
+    summary = local_summary(site)
+    return sum(summary.get(key) or 0 for key in ("outbox_backlog", "outbox_held", "inbox_backlog"))
+
+
+def prune(site: Site, newest: Path, manifest: Manifest, keep: int) -> list[Path] | None:
+    """Delete this site's dated backups beside `newest`, but for the latest `keep`; return them.
+
+    A backup of an empty store replaces none, and gives None.
+    """
+    if not manifest.counts.readings:
+        return None
     dated = re.compile(re.escape(site.id) + r"-\d{8}T\d{6}Z\.zip")
     others = [p for p in newest.parent.iterdir() if dated.fullmatch(p.name) and p != newest]
     surplus = sorted(others, reverse=True)[keep - 1 :]
@@ -56,16 +68,10 @@ def save(site: Site, site_file: Path, store: Store, target: Path) -> Manifest:
         scratch = TemporaryDirectory(prefix=".settlewatch-", dir=target.parent)
     except OSError as error:
         raise InputError(f"{target.parent}: {error.strerror}. Choose another folder.") from None
-    with scratch as folder:
-        draft = Path(folder) / "draft.zip"
+    with scratch as folder, atomic_path(target) as draft:
         draft.touch(0o600)
-        with draft.open("wb") as file:
-            with ZipFile(file, "w", ZIP_DEFLATED, compresslevel=1, strict_timestamps=False) as out:
-                manifest = _Saving(site, store, out, Path(folder)).run(site_file)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.rename(target)
-    return manifest
+        with ZipFile(draft, "w", ZIP_DEFLATED, compresslevel=1, strict_timestamps=False) as out:
+            return _Saving(site, store, out, Path(folder)).run(site_file)
 
 
 class _Saving:
@@ -108,7 +114,7 @@ class _Saving:
 
     def _readings(self, structure: str) -> None:
         manifest = self._manifest
-        for record in filter(None, windows(self._store, structure, None, None)):
+        for record in filter(None, windows(self._store, structure, first_width_ms=HOUR_MS)):
             part = archive.reading_part(manifest.reading_parts)
             self._out.writestr(part, archive.pack_readings(structure, record))
             manifest.reading_parts += 1
@@ -132,8 +138,7 @@ class _Saving:
             rows = self._store.read_rows(measurement, structure, start_ms, start_ms + width_ms)
             yield rows
             start_ms += width_ms
-            growth = min(8.0, _ROWS_PER_WINDOW / (len(rows) + 1))
-            width_ms = min(max(round(width_ms * growth), HOUR_MS), widest_ms)
+            width_ms = next_width_ms(width_ms, len(rows) / _ROWS_PER_WINDOW, widest_ms)
         yield self._store.read_rows(measurement, structure, start_ms, END_MS)
 
     def _files(self) -> None:

@@ -13,7 +13,7 @@ from settlewatch.domain.times import now_ms
 from settlewatch.engine.progress import Progress
 from settlewatch.workers.state.file import FORMAT
 
-_IN_FLIGHT_MS = 5000
+_SENDING_MS = 5000
 
 
 def copy_database(source: Path, target: Path) -> None:
@@ -24,15 +24,15 @@ def copy_database(source: Path, target: Path) -> None:
 
 def copy_state(source: Path, target: Path) -> None:
     """A message caught between its queueing and its sending would be sent again by a restore."""
-    give_up_s = time.monotonic() + _IN_FLIGHT_MS / 1000
+    give_up_s = time.monotonic() + _SENDING_MS / 1000
     while True:
         copy_database(source, target)
         with closing(_connect(target)) as db:
-            if not _unsent(db, now_ms() - _IN_FLIGHT_MS) or time.monotonic() > give_up_s:
+            if not _unsent(db, now_ms() - _SENDING_MS) or time.monotonic() > give_up_s:
                 db.executescript("DELETE FROM checkpoint; VACUUM")
                 break
         time.sleep(0.5)
-    if not standing(target, source):
+    if not summarise(target, source):
         raise sqlite3.DatabaseError("it is damaged")
 
 
@@ -43,35 +43,35 @@ def forget_caches(path: Path) -> None:
 
 
 @dataclass(frozen=True)
-class Standing:
+class StateSummary:
     """How far a state has come. Each of the first four only grows while workers run."""
 
     judged_ms: dict[str, int]
-    acted: frozenset[str]
+    applied_entries: frozenset[str]
     messages: int
     incidents: frozenset[str]
     open_incidents: frozenset[str]
     unsent: int
 
-    def covers(self, other: Standing) -> bool:
+    def covers(self, other: StateSummary) -> bool:
         return (
             all(self.judged_ms.get(name, ms - 1) >= ms for name, ms in other.judged_ms.items())
-            and self.acted >= other.acted
+            and self.applied_entries >= other.applied_entries
             and self.messages >= other.messages
             and self.incidents >= other.open_incidents
         )
 
 
-def standing(path: Path, shown_as: Path) -> Standing | None:
-    """None if the file is absent or damaged."""
+def summarise(path: Path, shown_as: Path) -> StateSummary | None:
+    """Return None if the file is absent or damaged."""
     if not path.exists():
         return None
     with closing(_connect(path)) as db:
         try:
             if db.execute("PRAGMA user_version").fetchone()[0] > FORMAT:
                 raise InputError(f"{shown_as} is from a newer Settlewatch. Upgrade this one.")
-            sound = db.execute("PRAGMA quick_check(1)").fetchone()[0] == "ok"
-            return _standing(db) if sound else None
+            intact = db.execute("PRAGMA quick_check(1)").fetchone()[0] == "ok"
+            return _summarise(db) if intact else None
         except msgspec.DecodeError:
             return None
         except sqlite3.DatabaseError as error:
@@ -81,14 +81,14 @@ def standing(path: Path, shown_as: Path) -> Standing | None:
             raise
 
 
-def _standing(db: sqlite3.Connection) -> Standing:
+def _summarise(db: sqlite3.Connection) -> StateSummary:
     rows = db.execute("SELECT id, progress FROM building")
     buildings = {name: msgspec.msgpack.decode(blob, type=Progress) for name, blob in rows}
     incidents = {name: each for p in buildings.values() for name, each in p.incidents.items()}
     count = "SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'message'"
-    return Standing(
+    return StateSummary(
         judged_ms={name: p.judged_ms for name, p in buildings.items() if p.judged_ms is not None},
-        acted=frozenset(entry for (entry,) in db.execute("SELECT entry FROM acted")),
+        applied_entries=frozenset(entry for (entry,) in db.execute("SELECT entry FROM acted")),
         messages=db.execute(count).fetchone()[0] if _has_queue(db) else 0,
         incidents=frozenset(incidents),
         open_incidents=frozenset(name for name, each in incidents.items() if not each.cleared_ms),

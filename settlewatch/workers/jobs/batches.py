@@ -80,7 +80,7 @@ def run_batch(site: Site, store: Store, jobs: Sequence[Job], *, write: bool = Tr
     return batch
 
 
-def run_elsewhere(site: Site, jobs: Sequence[Job]) -> Batch:
+def run_in_worker(site: Site, jobs: Sequence[Job]) -> Batch:
     """The entry point in a worker process, which keeps its own connection to each store."""
     key = (site.site, site.influxdb)
     if key not in _stores:
@@ -89,7 +89,7 @@ def run_elsewhere(site: Site, jobs: Sequence[Job]) -> Batch:
     return run_batch(site, _stores[key], jobs)
 
 
-def portable(site: Site) -> Site:
+def site_for_jobs(site: Site) -> Site:
     """The site as jobs need it: small, whatever its number of buildings, and with no channels."""
     any_one: Structure = site.structures[0]
     points = tuple(structs.replace(point, device=None) for point in any_one.points)

@@ -1,20 +1,23 @@
-"""The one executor that all buildings' work goes through: local processes or a Dask cluster."""
+"""The one pool that all buildings' work goes through: local processes or a Dask cluster."""
 
-import multiprocessing
 import os
-import signal
 import threading
 from collections.abc import Callable
-from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor
-from multiprocessing.connection import wait
-from typing import Any
+from concurrent.futures import Future
+from typing import Any, NamedTuple
 
 lazy from distributed import Client
 
 from settlewatch.config.site import Workers
 from settlewatch.domain.errors import require_extra
+from settlewatch.workers.jobs.process import WorkerProcess
 
 _BUILDINGS_PER_PROCESS = 50
+
+
+class _Call(NamedTuple):
+    slow: bool
+    process: WorkerProcess | None  # None on a cluster
 
 
 class Pool:
@@ -27,81 +30,80 @@ class Pool:
         needed = min(os.cpu_count() or 1, 1 + buildings // _BUILDINGS_PER_PROCESS)
         self._slots = (settings.processes or needed) + 1
         self._lock = threading.RLock()
-        self._executor: Executor | None = None
         self._client: Any = None
-        self._running: dict[Future[Any], bool] = {}
+        self._executor: Any = None
+        self._idle: list[WorkerProcess] = []
+        self._running: dict[Future[Any], _Call] = {}
 
     def has_room(self, *, slow: bool) -> bool:
         with self._lock:
-            self._running = {f: is_slow for f, is_slow in self._running.items() if not f.done()}
-            slow_running = sum(self._running.values())
+            self._free_finished()
+            slow_running = sum(call.slow for call in self._running.values())
             return len(self._running) < self._slots and (not slow or slow_running < self._slots - 1)
 
     def submit[T](self, work: Callable[..., T], *arguments: object, slow: bool) -> Future[T]:
-        """A pool that cannot be reached gives a failed future, and is made anew next time."""
+        """A cluster that cannot be reached, or a process that cannot start, fails the future."""
+        future, process = Future[T](), None
         with self._lock:
             try:
-                try:
-                    future = self._open().submit(work, *arguments)
-                except BrokenExecutor:
-                    self.reset()
-                    future = self._open().submit(work, *arguments)
+                if self._cluster:
+                    future = self._connected().submit(work, *arguments)
+                else:
+                    process = self._idle_process() or WorkerProcess()
+                    call = (future, process, work, *arguments)
+                    threading.Thread(target=_complete, args=call, daemon=True).start()
             except Exception as error:
-                self.reset()
-                future = Future()
+                self._disconnect()
                 future.set_exception(error)
-            self._running[future] = slow
-            return future
+            self._running[future] = _Call(slow, process)
+        return future
 
-    def check(self) -> None:
-        """Start anew if a process has died: the executor misses one that dies while answering."""
+    def stop(self, future: Future[Any]) -> None:
+        """Abandon one call or, on a cluster, all. Jobs change nothing that a rerun would not."""
         with self._lock:
-            if isinstance(self._executor, ProcessPoolExecutor):
-                processes = list(self._executor._processes.values())
-                if wait([process.sentinel for process in processes], 0):
-                    self.reset()
+            if self._cluster:
+                self._disconnect()
+            elif (call := self._running.pop(future, None)) and call.process:
+                call.process.kill()
 
-    def reset(self) -> None:
-        """Abandon all running work. Jobs change nothing that a second run would not."""
+    def close(self) -> None:
+        """Abandon all running work, and end the processes."""
         with self._lock:
-            executor, client = self._executor, self._client
-            self._executor = self._client = None
-            if isinstance(executor, ProcessPoolExecutor):
-                _kill(executor)
-            # Only now: a future cancelled earlier would crash the executor's own clean-up.
-            for future in self._running:
-                if not future.cancel() and not future.done():
-                    future.set_exception(BrokenExecutor("the pool was restarted"))
-            self._running = {}
-            if client:
-                client.close()
+            for future in list(self._running):
+                self.stop(future)
+            self._disconnect()
+            while self._idle:
+                self._idle.pop().kill()
 
-    def _open(self) -> Executor:
-        if self._executor is None and self._cluster:
+    def _free_finished(self) -> None:
+        for future in [future for future in self._running if future.done()]:
+            if process := self._running.pop(future).process:
+                self._idle.append(process)
+
+    def _idle_process(self) -> WorkerProcess | None:
+        self._free_finished()
+        self._idle = [process for process in self._idle if process.is_alive()]
+        return self._idle.pop() if self._idle else None
+
+    def _connected(self) -> Any:
+        if self._executor is None:
             self._client = Client(self._cluster, timeout=10, set_as_default=False)
             self._slots = max(sum(self._client.nthreads().values()), 2)
             self._executor = self._client.get_executor(pure=False)
-        elif self._executor is None:
-            context = multiprocessing.get_context("spawn")
-            self._executor = ProcessPoolExecutor(self._slots, context, _start_process)
         return self._executor
 
-
-def _kill(executor: ProcessPoolExecutor) -> None:
-    for process in list(executor._processes.values()):
-        process.kill()
-    # While our end of the pipe is open, the executor waits for the rest of a half-sent answer.
-    executor._result_queue._writer.close()  # type: ignore[attr-defined]
-    executor.shutdown(cancel_futures=True)
-
-
-def _start_process() -> None:
-    # The parent decides when to stop; if it is killed, its workers must not linger.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    def _disconnect(self) -> None:
+        client, self._client, self._executor = self._client, None, None
+        if client:
+            for future in self._running:
+                future.cancel()
+            client.close()
 
 
-def _exit_with_parent() -> None:
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)
+def _complete[T](
+    future: Future[T], process: WorkerProcess, work: Callable[..., T], *arguments: object
+) -> None:
+    try:
+        future.set_result(process.call(work, *arguments))
+    except Exception as error:
+        future.set_exception(error)

@@ -18,7 +18,7 @@ from settlewatch.store.base import Store
 from settlewatch.workers.jobs.forecasting import ForecastJob
 from settlewatch.workers.jobs.grading import GradeJob
 from settlewatch.workers.state.file import StateFile
-from settlewatch.workers.state.settings import settings_of
+from settlewatch.workers.state.settings import changes_between, settings_of
 from settlewatch.workers.training.site_weights import site_weights
 
 log = logging.getLogger(__name__)
@@ -36,21 +36,21 @@ class Building:
     settings: bytes
     progress: Progress
     changed_ms: int | None  # the oldest input that no finished job has covered
-    old_settings: bytes | None = None  # until the change is in the journal
+    settings_changes: str = ""  # until they are in the journal
     entries: dict[str, Entry] = field(default_factory=dict)
     new_entries: set[str] = field(default_factory=set)
     new_forecasts: Forecasts | None = None
     changed_since_job_ms: int | None = None
-    behind: bool = False  # its last job stopped short of the newest reading
+    has_backlog: bool = False  # its last job stopped short of the newest reading
 
     def change(self, time_ms: int) -> None:
         self.changed_ms = earliest(self.changed_ms, time_ms)
         self.changed_since_job_ms = earliest(self.changed_since_job_ms, time_ms)
 
     def needs_grading(self, now_ms: int) -> bool:
-        wake_ms = self.progress.wake_ms
-        waking = wake_ms is not None and wake_ms < now_ms
-        return waking or self.changed_ms is not None or self.new_forecasts is not None
+        change_ms = self.progress.next_change_ms
+        due = change_ms is not None and change_ms < now_ms
+        return due or self.changed_ms is not None or self.new_forecasts is not None
 
     def needs_forecast(self) -> bool:
         answered = (self.new_forecasts or self.progress.forecasts).request
@@ -74,40 +74,39 @@ class Buildings:
             settings = settings_of(site, structure)
             old, changed_ms, progress = saved.get(structure.id, (None, None, Progress()))
             building = Building(structure, settings, progress, changed_ms)
-            if old != settings:
-                building.old_settings = old
-            if old != settings or self.cursor is None:
+            building.settings_changes = changes_between(old, settings) if old else ""
+            if not old or building.settings_changes or self.cursor is None:
                 building.changed_ms = THE_BEGINNING_MS
             if not valid:
                 self._refuse_newer(state.checkpoint(structure.id, None)[0])
             self.by_id[structure.id] = building
         self.site_entries: list[Entry] = []  # new ones, on the site's own alarms
 
-    def hear(self, store: Store) -> set[str]:
-        """Take in what arrived; returns the buildings that it touches."""
+    def read_arrivals(self, store: Store) -> set[str]:
+        """Take in new readings and entries; return the buildings that they touch."""
         self._weights.cache_clear()  # training may have replaced them
         arrivals = store.arrivals(self.cursor)
-        entries, acted = arrivals.entries, frozenset[str]()
+        entries, applied = arrivals.entries, frozenset[str]()
         if not self._journal_read:
-            entries, acted = store.entries(), self._state.acted()
+            entries, applied = store.entries(), self._state.applied_entries()
         self.cursor, self._journal_read = arrivals.cursor, True
         touched = set(arrivals.earliest_ms) & set(self.by_id)
         for name in touched:
             self.by_id[name].change(arrivals.earliest_ms[name])
         for entry in entries:
             building = self.by_id.get(entry.structure)
-            if not entry.structure and entry.id not in acted:
+            if not entry.structure and entry.id not in applied:
                 self.site_entries.append(entry)
             elif building and entry.id not in building.entries:
                 building.entries[entry.id] = entry
-                if entry.id not in acted:
+                if entry.id not in applied:
                     building.new_entries.add(entry.id)
                     building.change(entry.time_ms)
                     touched.add(entry.structure)
         return touched
 
-    def job(self, building: Building, now_ms: int, *, patient: bool = False) -> GradeJob:
-        start = self._sound_checkpoint(building, building.changed_ms)
+    def job(self, building: Building, now_ms: int, *, starting_up: bool = False) -> GradeJob:
+        start = self._intact_checkpoint(building, building.changed_ms)
         building.changed_since_job_ms = None
         after_ms = start.time_ms if start else THE_BEGINNING_MS
         return GradeJob(
@@ -119,36 +118,36 @@ class Buildings:
             changed_ms=building.changed_ms,
             forecasts=building.new_forecasts,
             now_ms=now_ms,
-            patient=patient,
+            starting_up=starting_up,
         )
 
     def forecast_job(self, building: Building, head: Checkpoint) -> ForecastJob:
         request = building.progress.forecast_request
         return ForecastJob(building.structure, head, request, self._weights())
 
-    def head(self, building: Building) -> Checkpoint | None:
-        """The newest checkpoint. If it is damaged there is none until the next grade."""
+    def latest_checkpoint(self, building: Building) -> Checkpoint | None:
+        """Return None until the next grade, if it is damaged or from an earlier release."""
         found, damaged = self._state.checkpoint(building.structure.id, None)
         if found and damaged:
-            self._pass_over(building, found)
+            self._skip_damaged(building, found)
             return None
-        return found
+        return found if found and _format_of(found) == STATE_VERSION else None
 
     def rebuild_after(self, failed: GradeJob) -> bool:
-        """An intact checkpoint may still be at fault. Whether the next job now starts afresh."""
+        """Distrust the job's checkpoint, though it is intact; return whether it had one."""
         if failed.start:
             self.by_id[failed.structure.id].change(THE_BEGINNING_MS)
         return failed.start is not None
 
-    def _sound_checkpoint(self, building: Building, before_ms: int | None) -> Checkpoint | None:
+    def _intact_checkpoint(self, building: Building, before_ms: int | None) -> Checkpoint | None:
         while True:
             found, damaged = self._state.checkpoint(building.structure.id, before_ms)
             if not (found and damaged):
                 return found
-            self._pass_over(building, found)
+            self._skip_damaged(building, found)
             before_ms = found.time_ms
 
-    def _pass_over(self, building: Building, damaged: Checkpoint) -> None:
+    def _skip_damaged(self, building: Building, damaged: Checkpoint) -> None:
         """Treated like late data, so alarms and people's actions stay as they are."""
         self._refuse_newer(damaged)
         if building.changed_ms is None or building.changed_ms > damaged.time_ms:

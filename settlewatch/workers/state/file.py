@@ -1,4 +1,4 @@
-"""The workers' own database: alarm state, their place in the store's news, and checkpoints."""
+"""The workers' own database: alarm state, their place in the store's arrivals, and checkpoints."""
 
 import sqlite3
 from collections.abc import Iterator, Sequence
@@ -11,9 +11,9 @@ import msgspec
 from settlewatch.config.site import Site
 from settlewatch.domain.alarms import AlarmEvent
 from settlewatch.domain.errors import SettlewatchError
-from settlewatch.engine.progress import Checkpoint, Progress, worth_keeping
+from settlewatch.engine.progress import Checkpoint, Progress, checkpoints_to_keep
 
-FORMAT = 1
+FORMAT = 2  # 2: an alarm event's text is a key with values. Events of format 1 are still read.
 
 _SCHEMA = f"""
 BEGIN IMMEDIATE;
@@ -39,7 +39,7 @@ def _checksum(checkpoint: Checkpoint) -> int:
 
 
 class StateFile:
-    """Not thread-safe: the caller holds a lock."""
+    """state.sqlite. Not thread-safe: the caller holds a lock."""
 
     def __init__(self, site: Site, *, read_only: bool = False) -> None:
         self.path = path = state_path(site)
@@ -63,6 +63,8 @@ class StateFile:
         if found == 0:
             self.db.execute("PRAGMA journal_mode = WAL")
             self.db.executescript(_SCHEMA)
+        elif found < FORMAT and not read_only:
+            self.db.execute(f"PRAGMA user_version = {FORMAT}")
         if read_only:
             self.db.execute("BEGIN")  # one snapshot, while running workers go on writing
 
@@ -118,13 +120,14 @@ class StateFile:
         counts = [count for (count,) in self.db.execute(query, (structure,))]
         self.db.executemany(
             "DELETE FROM checkpoint WHERE structure = ? AND sweeps = ?",
-            [(structure, count) for count in set(counts) - worth_keeping(counts)],
+            [(structure, count) for count in set(counts) - checkpoints_to_keep(counts)],
         )
 
-    def acted(self) -> frozenset[str]:
+    def applied_entries(self) -> frozenset[str]:
+        """Return the ids of the journal entries that the alarm machines have had."""
         return frozenset(entry for (entry,) in self.db.execute("SELECT entry FROM acted"))
 
-    def add_acted(self, entries: Sequence[str]) -> None:
+    def add_applied_entries(self, entries: Sequence[str]) -> None:
         self.db.executemany("REPLACE INTO acted VALUES (?)", [(entry,) for entry in entries])
 
     def add_events(self, bound_for: str, events: Sequence[AlarmEvent]) -> None:

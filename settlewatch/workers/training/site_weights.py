@@ -1,4 +1,4 @@
-"""The site's own weights for the grade model. `service/tuning.py` makes them."""
+"""The site's own weights for the grade model. `fine_tuning.py` makes them."""
 
 import logging
 from functools import lru_cache
