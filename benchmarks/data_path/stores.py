@@ -77,7 +77,7 @@ def jobs(store, record):
     yield "read a year", lambda: store.read("house")
     cursor = store.arrivals(None).cursor
     yield "write 1,000 sweeps", lambda: store.write([Sweep(b, START_MS, points) for b in buildings])
-    yield "news of them", lambda: store.arrivals(cursor)
+    yield "their arrivals", lambda: store.arrivals(cursor)
     yield "read each", lambda: [store.read(building, START_MS) for building in buildings]
     yield "write 7,000 results", lambda: store.write_rows(results)
     yield "write 1,000 summaries", lambda: store.put_documents("summary", summaries)

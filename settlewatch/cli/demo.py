@@ -45,20 +45,20 @@ def demo(
         print(f"The page is at {show.url}", flush=True)
         give_up_s, drop_s = time.monotonic() + _ALERT_WITHIN_S, inf
         shown: object = None
-        calm_grade, alerted = 0, False
+        first_grade, alerted = 0, False
         while not stop.wait(0.2) and not (alerted and time.monotonic() > end_s):
             status = show.status()
             if status and status.outlooks:
                 state = status.assessment.grade, status.assessment.trigger
                 if state != shown:
-                    shown, calm_grade = state, calm_grade or state[0] or 0
+                    shown, first_grade = state, first_grade or state[0] or 0
                     print()
                     print_status(show.site, show.site.structures[0], status)
                     drop_s = min(drop_s, time.monotonic() + _DROP_AFTER_S)
                 while not show.alerts.empty():
                     print("\nAlert, as a webhook received it:")
                     print(textwrap.indent(show.alerts.get(), "  | "))
-                    alerted |= (status.assessment.grade or 0) > calm_grade
+                    alerted |= (status.assessment.grade or 0) > first_grade
             if time.monotonic() > drop_s and not show.dropped.is_set():
                 print(f"\nNow {' and '.join(DROP.points)} drop {DROP.size_mm:g} mm...")
                 show.dropped.set()

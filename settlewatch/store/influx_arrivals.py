@@ -1,7 +1,7 @@
 """The order of arrival in InfluxDB, which has no transactions and no counter. No clock decides it.
 
 Notes are numbered, and a note's number is its place on the time axis. A writer takes the highest
-number plus one. Writers race, so a note may land behind a higher one: readers therefore look
+number plus one. Writers race, so a note may be stored behind a higher one: readers therefore look
 `OVERLAP` numbers back, and a writer that finds its note further back than that writes it again.
 
 Each write has an opening note before it and a closing note after it. Readers report the closing

@@ -116,7 +116,7 @@ def insert(db: sqlite3.Connection, sweeps: Sequence[Packed]) -> None:
 
 
 def _merge(db: sqlite3.Connection, arrival: int, sweep: Packed) -> None:
-    """Join a sweep to the stored one of its time. A resend changes nothing, and is not news."""
+    """Join a sweep to the stored one of its time. A resend changes nothing, and is no arrival."""
     stored = db.execute(
         "SELECT keys, numbers, codes FROM sweep JOIN layout ON layout = id "
         "WHERE structure = ? AND time_ms = ?",
