@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.signal import lfilter
 
-from settlewatch.domain.assessment import Limit, Track
+from settlewatch.domain.assessment import DailySeries, Limit
 from settlewatch.domain.times import DAY_MS
 from settlewatch.forecast.limits.trend import steady_rise
 from settlewatch.forecast.outlook import outlook
@@ -57,7 +57,7 @@ def ours(value_mm: np.ndarray) -> bool:
     if not steady_rise(DAYS[: len(value_mm)].astype(float), value_mm, LIMIT_MM):
         return False
     ahead = outlook(
-        Track(
+        DailySeries(
             point="A3",
             quantity="settlement_mm",
             time_ms=(DAYS[: len(value_mm)] * DAY_MS).tolist(),

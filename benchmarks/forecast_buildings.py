@@ -16,7 +16,7 @@ from settlewatch.alerts.machine import AlarmMachine
 from settlewatch.assess.assessor import Assessor
 from settlewatch.domain.record import sweeps_of
 from settlewatch.domain.times import DAY_MS
-from settlewatch.engine.situation import latest, situation_of
+from settlewatch.engine.daily_building import daily_building
 from settlewatch.engine.timeline import Timeline, forecast_key
 from settlewatch.forecast.limits.derived import derived_limits
 from settlewatch.forecast.limits.trend import steady_rise
@@ -29,17 +29,17 @@ QUIET_DAYS = 240
 STARTS = (5, 40), (40, 75), (75, 95), (100, 140)
 
 
-def may_alarm(tracks, situation) -> bool:
+def may_alarm(all_series, building) -> bool:
     """Only to save time: without any of these, no forecast can be confident."""
-    derived = derived_limits(situation, {}).values() if situation else ()
-    return any(way.confident for ways in derived for way in ways) or any(
+    derived = derived_limits(building, {}).values() if building else ()
+    return any(time.confident for times in derived for time in times) or any(
         steady_rise(
-            np.array(track.time_ms) / DAY_MS,
-            np.sign(limit.value) * np.array(track.value),
+            np.array(series.time_ms) / DAY_MS,
+            np.sign(limit.value) * np.array(series.value),
             abs(limit.value),
         )
-        for track in tracks
-        for limit in track.limits
+        for series in all_series
+        for limit in series.limits
     )
 
 
@@ -55,11 +55,11 @@ def first_alarms(trial, record) -> dict[str, float]:
             return days | {"structural": trial.day(now.time_ms)}
         if key == (key := forecast_key(now, DAY_MS, ZONE, key)) or len(days) == len(machines):
             continue
-        tracks, situation = assessor.tracks(), situation_of(assessor, latest(assessor))
-        if may_alarm(tracks, situation):
-            for name, given in ("all limits", situation), ("own limits", None):
+        all_series, building = assessor.daily_series(), daily_building(assessor)
+        if may_alarm(all_series, building):
+            for name, given in ("all limits", building), ("own limits", None):
                 if name not in days and machines[name].forecast(
-                    now.time_ms, outlooks(tracks, given)
+                    now.time_ms, outlooks(all_series, given)
                 ):
                     days[name] = trial.day(now.time_ms)
     return days

@@ -13,7 +13,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from benchmarks.forecast_score import horizons_for, measured_series
-from settlewatch.domain.assessment import Limit, Track
+from settlewatch.domain.assessment import DailySeries, Limit
 from settlewatch.domain.times import DAY_MS
 from settlewatch.forecast import predict
 from settlewatch.forecast.broad import PAPER, BroadLearner
@@ -66,7 +66,7 @@ def on_simulated_series() -> dict[str, float]:
         learner.add_rows(inputs[-1:], targets[-1:])
         learner.predict(inputs[-1:])
 
-    track = Track(
+    series = DailySeries(
         point="A3",
         quantity="settlement_mm",
         time_ms=[day * DAY_MS for day in range(170)],
@@ -78,7 +78,7 @@ def on_simulated_series() -> dict[str, float]:
     return {
         "BLS, refit on 2,000 rows": cpu_ms(BroadLearner.fit, inputs, targets, PAPER, random),
         "BLS, one more row and a forecast": cpu_ms(update, repeats=200),
-        "outlook on 170 days": cpu_ms(outlook, track, repeats=50),
+        "outlook on 170 days": cpu_ms(outlook, series, repeats=50),
         "auto, 100,000 readings": cpu_ms(predict, minutes[-100_000:], walk[-100_000:], month),
         "auto, 1,000,000 readings": cpu_ms(predict, minutes, walk, month),
     }

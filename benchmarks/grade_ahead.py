@@ -4,8 +4,8 @@ The default is a quick look; the shipped weights had `--train 10000`. `--cache D
 simulations between runs, and `--plot FILE` draws the attention weights. Needs the extra `lstm`.
 
 Only buildings whose grade changes are scored. A rise is a day after which the grade is higher at
-the horizon. The straight line goes on from each track's last value at its slope over 14 days, and
-is judged by the same criteria as the indirect way.
+the horizon. The straight line goes on from each series' last value at its slope over 14 days, and
+is judged by the same criteria as the indirect method.
 """
 
 import argparse
@@ -30,7 +30,7 @@ from settlewatch.forecast.grade import fitting
 from settlewatch.forecast.grade.examples import UNKNOWN, Examples, chance_of_rise, join
 from settlewatch.forecast.grade.inputs import STEPS
 from settlewatch.forecast.grade.model import chances, from_logits
-from settlewatch.forecast.grade.needs import HORIZONS_DAYS
+from settlewatch.forecast.grade.required_rates import HORIZONS_DAYS
 from settlewatch.forecast.grade.weights import shipped
 from settlewatch.forecast.recurrent import run_network
 from settlewatch.simulation.building import paper_structure
@@ -39,7 +39,7 @@ from settlewatch.simulation.scenarios import SCENARIOS
 from settlewatch.simulation.world import World
 
 EVERY_DAYS = 3
-COSTLY_EVERY = 5  # of those days also get the indirect way, and the line at 30 days
+COSTLY_EVERY = 5  # of those days also get the indirect method, and the line at 30 days
 LINE_DAYS = 14
 SUDDEN = 3  # the ground moves this many times as far in the next week as in the last
 SVM_ROWS = 6000
@@ -57,12 +57,12 @@ class Unseen:
 
 def straight_lines(assessor: Assessor) -> Paths:
     paths: Paths = {}
-    for track in assessor.tracks():
-        last_ms, last = track.time_ms[-1], track.value[-1]
-        day = (np.array(track.time_ms) - last_ms) / DAY_MS
+    for series in assessor.daily_series():
+        last_ms, last = series.time_ms[-1], series.value[-1]
+        day = (np.array(series.time_ms) - last_ms) / DAY_MS
         count = max(int((day >= -LINE_DAYS).sum()), 2)
-        slope = np.polyfit(day[-count:], track.value[-count:], 1)[0] if len(day) > 1 else 0.0
-        paths[track.point, track.quantity] = (
+        slope = np.polyfit(day[-count:], series.value[-count:], 1)[0] if len(day) > 1 else 0.0
+        paths[series.point, series.quantity] = (
             [last_ms, last_ms + 60 * DAY_MS],
             [last, last + 60 * slope],
         )
@@ -226,7 +226,7 @@ def speed() -> None:
     both = least_ms(lambda: grade_outlooks(assessor, outlooks, None))
     points = least_ms(lambda: outlooks_of(assessor))
     print(
-        f"\nCPU for both ways, seven points: {both:.0f} ms, {both / points:.2f} of the forecasts'"
+        f"\nCPU for both methods, 7 points: {both:.0f} ms, {both / points:.2f} of the forecasts'"
     )
 
 

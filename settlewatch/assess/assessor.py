@@ -7,21 +7,32 @@ from typing import Any
 
 from msgspec import structs
 
-from settlewatch.assess import tracks
 from settlewatch.assess.circuit import chain_of, circuits_of
-from settlewatch.assess.criteria import Rules
+from settlewatch.assess.daily_series import assume, daily_series, limits_of
 from settlewatch.assess.fluids import WEAKEST_ANTIFREEZE
-from settlewatch.assess.grading import SAFE, TRIGGERS, higher
 from settlewatch.assess.judge import Judge
 from settlewatch.assess.sensor import new_sensor
 from settlewatch.assess.silence import Silence
 from settlewatch.assess.state import STATE_VERSION, State, dump, load
 from settlewatch.config.limits import Stage
 from settlewatch.config.structure import Structure
-from settlewatch.domain.assessment import Assessment, DataState, Limit, PointState, Track, Trigger
+from settlewatch.criteria.geometry import Layout
+from settlewatch.criteria.grading import SAFE, TRIGGERS, higher
+from settlewatch.criteria.inspections import Inspections
+from settlewatch.criteria.limits import Rules
+from settlewatch.domain.assessment import (
+    Assessment,
+    DailySeries,
+    DataState,
+    Limit,
+    PointState,
+    SeriesKey,
+    Trigger,
+)
 from settlewatch.domain.journal import Entry
 from settlewatch.domain.sweeps import Reading, Sweep
 from settlewatch.domain.times import to_ms
+from settlewatch.instruments.settlement import SETTLEMENT
 
 __all__ = ["STATE_VERSION", "Assessor"]
 
@@ -41,11 +52,14 @@ class Assessor:
         known = self._state.sensors
         self._state.sensors = {p.id: known.get(p.id) or new_sensor(p) for p in structure.points}
         self._circuits = circuits_of(structure, self._state.sensors, self._state.circuits)
-        self._homes = {name: circuit for circuit in self._circuits for name in circuit.point_ids}
+        self._circuit_of = {
+            name: circuit for circuit in self._circuits for name in circuit.point_ids
+        }
         self._changes = _dated_changes(structure, zone)
         self._rules = self._rules_after(self._state.changes_done)
         self._judge = Judge(structure, self._state, self._circuits)
-        self._silence = self._listen()
+        self._silence = self._silence_now()
+        self._series: list[DailySeries] | None = None  # only for speed
         if not state:
             self._state.verdict = self._judge.verdict(0, (), self._rules)
 
@@ -69,7 +83,9 @@ class Assessor:
             case "sign-off":
                 state.latched, state.reached, state.verdict.findings = None, {}, ()
             case "refill":
-                for circuit in [self._homes[place]] if place in self._homes else self._circuits:
+                for circuit in (
+                    [self._circuit_of[place]] if place in self._circuit_of else self._circuits
+                ):
                     circuit.state.liquid.logged_ms = entry.time_ms
                     circuit.disturb(entry.time_ms)
             case "replacement" if place in self._points:
@@ -95,7 +111,7 @@ class Assessor:
         if silent:
             faults = (*silence.faults(time_ms), *faults)
             points = tuple(_muted(point) if point.id in silent else point for point in points)
-        data: DataState = "degraded" if faults or verdict.doubtful else "good"
+        data: DataState = "degraded" if faults or verdict.awaits_survey else "good"
         trigger: Trigger = TRIGGERS[verdict.rank[1]] if verdict.rank else "unknown"
         fresh_until_ms = silence.fresh_until_ms
         if verdict.rank and higher(verdict.rank, state.rank_when_seen) != state.rank_when_seen:
@@ -148,32 +164,52 @@ class Assessor:
                 changes.append((due_ms, not changes[-1][1]))
         return changes
 
-    def tracks(self) -> list[Track]:
-        surveyor = self._judge.surveyor
-        stages = [
-            (from_ms, tracks.limits_of(self.structure, surveyor, rules))
-            for from_ms, rules in self.rules_ahead()
-        ]
-        return tracks.tracks_of(surveyor, stages)
+    def daily_series(self) -> list[DailySeries]:
+        if self._series is None:
+            signals = self._judge.signals
+            stages = [(from_ms, limits_of(signals, rules)) for from_ms, rules in self.rules_ahead()]
+            self._series = daily_series(signals, stages)
+        return self._series
 
-    def limits(self) -> dict[tuple[str, str], list[Limit]]:
+    def limits(self) -> dict[SeriesKey, list[Limit]]:
         """The limits now in force, by point and quantity."""
-        return tracks.limits_of(self.structure, self._judge.surveyor, self._rules)
+        return limits_of(self._judge.signals, self._rules)
+
+    def latest(self) -> Assessment:
+        """The state at the last usable reading."""
+        return self.at(self._state.reading_ms or 0)
+
+    @property
+    def layout(self) -> Layout:
+        return self._judge.signals.layout
+
+    @property
+    def inspections(self) -> Inspections:
+        return self._state.inspections
+
+    @property
+    def references_mm(self) -> dict[str, float]:
+        """The surveyed settlement of each working reference that is not suspected of moving."""
+        return {
+            circuit.reference.id: circuit.state.surveyed_mm
+            for circuit in self._circuits
+            if circuit.reference and not circuit.state.reference_moved
+        }
 
     @property
     def stepping(self) -> bool:
         """Whether a confirmed step is too recent for the daily medians."""
-        return any(signal.moving for signal in self._judge.surveyor.vertical.values())
+        return any(signal.stepping for signal in self._judge.signals.settlements.values())
 
     def grade_if(
-        self, time_ms: Sequence[int], values: Mapping[tuple[str, str], Sequence[float]]
+        self, time_ms: Sequence[int], values: Mapping[SeriesKey, Sequence[float]]
     ) -> Assessment:
-        """The same criteria on future daily values of the tracks. Other points stay put."""
+        """The same criteria on future daily values. Other points stay put."""
         future = Assessor(self.structure, self.zone, self.save())
         state = future._state
         for index, day_ms in enumerate(map(int, time_ms)):
             future._make_due_changes(day_ms)
-            tracks.assume(future._judge.surveyor, day_ms, index, values)
+            assume(future._judge.signals, day_ms, {k: float(v[index]) for k, v in values.items()})
             state.verdict = future._judge.verdict(day_ms, (), future._rules)
         now = future.at(state.time_ms or 0)
         if not len(time_ms) or state.verdict.rank is None:
@@ -197,7 +233,7 @@ class Assessor:
                 continue
             if state.first_ms is None:
                 state.first_ms = time_ms
-            sensor, circuit = state.sensors[name], self._homes.get(name)
+            sensor, circuit = state.sensors[name], self._circuit_of.get(name)
             fluid = circuit.fluid if circuit else WEAKEST_ANTIFREEZE
             if sensor.read(point, time_ms, readings, fluid):
                 read.add(name)
@@ -215,7 +251,8 @@ class Assessor:
 
     def _conclude(self, time_ms: int) -> Assessment:
         state = self._state
-        self._silence = silence = self._listen()
+        self._silence = silence = self._silence_now()
+        self._series = None
         state.verdict = self._judge.verdict(time_ms, silence.silent(time_ms), self._rules)
         if state.verdict.rank and silence.fresh_until_ms is not None:
             if time_ms <= silence.fresh_until_ms:
@@ -227,7 +264,7 @@ class Assessor:
                 )
         return self.at(time_ms)
 
-    def _listen(self) -> Silence:
+    def _silence_now(self) -> Silence:
         state = self._state
         return Silence(self.structure.points, state.sensors, self._circuits, state.first_ms)
 
@@ -237,6 +274,7 @@ class Assessor:
             if due_ms > time_ms:
                 break
             state.changes_done += 1
+            self._series = None
             if isinstance(change, str):
                 self._replace(change, due_ms)
                 continue
@@ -257,7 +295,7 @@ class Assessor:
     def _replace(self, name: str, time_ms: int) -> None:
         self._state.sensors[name].replace(time_ms)
         self._state.inspections.survey_gaps_mm.pop(name, None)
-        if circuit := self._homes.get(name):
+        if circuit := self._circuit_of.get(name):
             circuit.replace(name, time_ms)
 
     def _survey(self, entry: Entry, place: str) -> None:
@@ -265,13 +303,13 @@ class Assessor:
         if "sliding_mm" in entry.values:
             inspections.note_sliding(place, entry.values)
         settlement_mm = entry.values.get("settlement_mm")
-        if settlement_mm is None or place not in self._points:
+        if settlement_mm is None or not (point := self._points.get(place)) or not point.settles:
             return
-        sensor, circuit = self._state.sensors[place], self._homes.get(place)
-        if circuit is None:
+        sensor, circuit = self._state.sensors[place], self._circuit_of.get(place)
+        if SETTLEMENT.name in point.instrument.channel_names:
             if entry.time_ms > (sensor.heard_ms or entry.time_ms - 1):
-                self._read(entry.time_ms, {place: {"settlement_mm": settlement_mm}})
-        elif self._points[place] is circuit.reference and circuit.upstream is None:
+                self._read(entry.time_ms, {place: {SETTLEMENT.name: settlement_mm}})
+        elif circuit and point is circuit.reference and circuit.upstream is None:
             change_mm, since_ms = (
                 settlement_mm - circuit.state.surveyed_mm,
                 circuit.state.surveyed_ms,
@@ -281,7 +319,7 @@ class Assessor:
                 if circuit in chain_of(other.upstream):
                     other.shift(change_mm, since_ms, entry.time_ms)
         elif (signal := sensor.signals[0]).time_ms is not None:
-            gap_mm = (signal.current if signal.moving else signal.lasting) - settlement_mm
+            gap_mm = signal.judged - settlement_mm
             inspections.survey_gaps_mm.pop(place, None)
             if abs(gap_mm) > _SURVEY_TOLERANCE_MM:
                 inspections.survey_gaps_mm[place] = gap_mm

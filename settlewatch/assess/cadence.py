@@ -25,7 +25,7 @@ class Cadence(Struct):
         if last_ms is None or time_ms <= last_ms:
             return
         gaps_ms, gap_ms = self.gaps_ms, time_ms - last_ms
-        # A poller reads again at once after a jump or a restart, which is no new habit.
+        # A poller reads again at once after a jump or a restart, which is no new interval.
         self.rereads = self.rereads + 1 if gap_ms * _REREAD_RATIO < self.usual_ms else 0
         if 0 < self.rereads <= _MAX_REREADS:
             return
@@ -36,7 +36,7 @@ class Cadence(Struct):
             return
         ordered = sorted(gaps_ms)
         self.usual_ms = ordered[len(ordered) // 2]
-        # A pause that recurs is a habit, as with bursts of readings or free weekends.
+        # A pause that recurs is part of the schedule, as with bursts of readings or free weekends.
         pause_ms = ordered[-2] if len(ordered) > 2 else 0
         self.sparse = max(self.usual_ms, pause_ms) >= SURVEY_INTERVAL_MS
         # Polling speeds up during an alarm, and its return to normal is no silence.

@@ -8,9 +8,10 @@ from msgspec import Struct, field
 
 from settlewatch.assess.fluids import FLUIDS, WEAKEST_ANTIFREEZE
 from settlewatch.assess.liquid import SETTLING_MS, Liquid
-from settlewatch.assess.robust import agreed, mean, median
+from settlewatch.assess.robust import mean, median
 from settlewatch.assess.sensor import FROZEN, Sensor
 from settlewatch.config.structure import Point, Structure
+from settlewatch.criteria.elementwise import agreed
 from settlewatch.domain.times import HOUR_MS, MINUTE_MS
 
 type Symptom = tuple[str, str, tuple[str, ...], dict[str, float]]  # cause, subject, points, values
@@ -43,11 +44,14 @@ class Circuit:
         self.id, self.state, self._sensors = circuit_id, state, sensors
         self._settings = structure.circuit(circuit_id)
         self.fluid = FLUIDS[self._settings.fluid] if self._settings.fluid else WEAKEST_ANTIFREEZE
-        points = [p for p in structure.points if p.kind == "level" and p.circuit == circuit_id]
+        points = [
+            p for p in structure.points if p.instrument.hydrostatic and p.circuit == circuit_id
+        ]
         self.point_ids = tuple(point.id for point in points)
         # The first reference is the working one. Any other is reduced like a gauge, as a check.
         self.reference = next((point for point in points if point.reference), None)
         self.gauges = {point.id: point for point in points if point is not self.reference}
+        self.spare_references = [name for name, point in self.gauges.items() if point.reference]
         self.upstream: Circuit | None = None
         self._transfers = {point.tied_to for point in structure.points}
 
@@ -62,7 +66,7 @@ class Circuit:
         datum = self._datum()
         for name in waiting:
             sensor = sensors[name]
-            if sensor.time_ms is None or sensor.ailment:
+            if sensor.time_ms is None or sensor.fault:
                 continue
             if datum and (datum[0] == sensor.time_ms or _same_scan(datum[0], sensor)):
                 self._regain_reference(time_ms)
@@ -81,7 +85,7 @@ class Circuit:
         self.shift(change_mm, state.surveyed_ms, time_ms)
         state.surveyed_mm, state.surveyed_ms = settlement_mm, time_ms
         signals = [self._sensors[name].signals[0] for name in self.gauges]
-        known_mm = [signal.current for signal in signals if signal.time_ms is not None]
+        known_mm = [signal.median_of_three for signal in signals if signal.time_ms is not None]
         state.known_heave_mm = min(median(known_mm), 0.0) if known_mm else 0.0
         state.reference_moved = False
 
@@ -125,7 +129,7 @@ class Circuit:
         if self.reference is None:
             return None
         sensor = self._sensors[self.reference.id]
-        if sensor.time_ms is None or sensor.ailment or not sensor.count:
+        if sensor.time_ms is None or sensor.fault or not sensor.count:
             return None
         if self.upstream is None:
             return sensor.time_ms, sensor.change[0] - self.state.surveyed_mm
@@ -154,7 +158,7 @@ class Circuit:
         if name in self._transfers and not self.unreferenced:
             signal = sensor.signals[0]
             if signal.joining is None:
-                self.state.reduced[name] = (sensor.time_ms or 0, settlement_mm + signal.carry)
+                self.state.reduced[name] = (sensor.time_ms or 0, settlement_mm + signal.offset)
 
     @property
     def unreferenced(self) -> bool:
@@ -180,7 +184,7 @@ class Circuit:
             if (sensor := self._sensors[name]).time_ms is not None
             and time_ms - sensor.time_ms <= (0.9 * sensor.cadence.usual_ms or HOUR_MS)
             and sensor.signals[0].joining is None
-            and not sensor.ailment
+            and not sensor.fault
         }
         starting = not state.anchors_mm
         for name, sensor in live.items():
@@ -188,7 +192,7 @@ class Circuit:
             if name not in state.anchors_mm and (starting or signal.time_ms is not None):
                 state.anchors_mm[name] = signal.uncorrected(None)
         anchored = [name for name in live if name in state.anchors_mm]
-        spares = [name for name in anchored if self.gauges[name].reference]
+        spares = [name for name in anchored if name in self.spare_references]
         rises_mm = [
             live[name].change[0]
             - state.anchors_mm[name]
@@ -233,29 +237,31 @@ class Circuit:
         if name == reference.id:
             # This looks just like the whole building dropping, so the evidence must be strong.
             alone = not all(self._sensors[gauge].repeats.count for gauge in self.gauges)
-            stuck = alone and sensor.repeats.lively and sensor.repeats.rare
+            stuck = alone and sensor.repeats.flickers and sensor.repeats.rare
             stuck &= len(self.gauges) > 1 or sensor.repeats.count > 3
             moved_mm = agreed(least_mm, most_mm) if stuck else 0.0
-        elif sensor.repeats.lively or reference.position_m is None:
+        elif sensor.repeats.flickers or reference.position_m is None:
             moved_mm = agreed(reference_mm, gauges_mm)
         else:
             moved_mm = 0.0
         if abs(moved_mm) > _FOLLOWS_MM and sensor.repeats.count >= 2:
-            sensor.quality = sensor.ailment = FROZEN
+            sensor.quality = sensor.fault = FROZEN
 
 
 def circuits_of(
     structure: Structure, sensors: dict[str, Sensor], states: dict[str, CircuitState]
 ) -> list[Circuit]:
     """The structure's circuits, each after the one that it is tied to."""
-    homes = {point.id: point.circuit for point in structure.points if point.kind == "level"}
+    circuit_of = {
+        point.id: point.circuit for point in structure.points if point.instrument.hydrostatic
+    }
     circuits = {
         name: Circuit(structure, name, sensors, states.setdefault(name, CircuitState()))
-        for name in dict.fromkeys(homes.values())
+        for name in dict.fromkeys(circuit_of.values())
     }
     for circuit in circuits.values():
         if circuit.reference and circuit.reference.tied_to:
-            circuit.upstream = circuits[homes[circuit.reference.tied_to]]
+            circuit.upstream = circuits[circuit_of[circuit.reference.tied_to]]
     return sorted(circuits.values(), key=lambda circuit: len(list(chain_of(circuit))))
 
 

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from settlewatch.assess.confirm import Sample
-from settlewatch.assess.robust import agreed, jitter, mean, median
+from settlewatch.assess.robust import jitter, mean, median
 from settlewatch.assess.thermal import ThermalFit
+from settlewatch.criteria.elementwise import agreed
 from settlewatch.domain.times import DAY_MS, HOUR_MS
 
 _DAWN_HOUR, _DUSK_HOUR = 7, 20  # no sun on a tube outside these

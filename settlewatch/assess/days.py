@@ -10,8 +10,9 @@ from msgspec import Struct
 
 from settlewatch.assess.confirm import Sample
 from settlewatch.assess.day import Day, compare, day_of, days_between, is_dark, swing_of
-from settlewatch.assess.robust import agreed, allow_for_few, jitter, median
+from settlewatch.assess.robust import allow_for_few, jitter, median
 from settlewatch.assess.thermal import ThermalFit
+from settlewatch.criteria.elementwise import agreed
 from settlewatch.domain.times import DAY_MS, HOUR_MS
 
 DAYS_KEPT = 400
@@ -91,7 +92,7 @@ class Days(Struct):
             self.previous, self.today = day, None
             self.revision += 1
 
-    def teach(self, fit: ThermalFit) -> None:
+    def fit_temperature(self, fit: ThermalFit) -> None:
         """Let the fit learn from the day just closed."""
         day = self.previous
         if day is None or day.temperature_c is None:
@@ -153,6 +154,8 @@ class Days(Struct):
         self, end: int, days: int, least_days: int, fit: ThermalFit
     ) -> tuple[int, float] | None:
         """The start of the period nearest to `days` long, and the change in it scaled to `days`."""
+        if end < 1:
+            return None
         end_ms, end_value, end_c = self[end]
         # There is at most one row a day, which bounds the search.
         offsets = range(0, end * _ROW.size, _ROW.size)

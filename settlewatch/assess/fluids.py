@@ -3,15 +3,7 @@
 from typing import NamedTuple
 
 from settlewatch.config.structure import FluidName, HeadUnit
-
-GRAVITY_M_PER_S2 = 9.80665
-_PASCALS: dict[HeadUnit, float] = {
-    "mm-water": GRAVITY_M_PER_S2,
-    "Pa": 1.0,
-    "kPa": 1e3,
-    "mbar": 1e2,
-    "bar": 1e5,
-}
+from settlewatch.instruments.units import GRAVITY_M_PER_S2, PASCALS
 
 
 class Fluid(NamedTuple):
@@ -40,4 +32,4 @@ def head_mm(reading: float, unit: HeadUnit, fluid: Fluid, temperature_c: float =
     if unit == "mm":
         return reading
     weight_n_per_m3 = fluid.density_kg_per_m3(temperature_c) * GRAVITY_M_PER_S2
-    return 1000 * reading * _PASCALS[unit] / weight_n_per_m3
+    return 1000 * reading * PASCALS[unit] / weight_n_per_m3

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from settlewatch.assess.robust import agreed
+from settlewatch.criteria.elementwise import agreed
 from settlewatch.domain.times import DAY_MS, HOUR_MS, MINUTE_MS
 
 SETTLING_MS = 3 * HOUR_MS

@@ -26,10 +26,3 @@ def jitter(series: Iterable[Sequence[float]]) -> float:
 def allow_for_few(spread: float, count: int) -> float:
     """A spread that rests on few days may well be too low."""
     return spread * (1 + 1 / max(count, 1))
-
-
-def agreed(first: float, second: float) -> float:
-    """What two estimates of a change both support: the smaller, or nothing if signs differ."""
-    if first * second <= 0:
-        return 0.0
-    return first if abs(first) < abs(second) else second

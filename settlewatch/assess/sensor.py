@@ -2,10 +2,9 @@
 
 from collections.abc import Mapping
 from datetime import tzinfo
-from math import cos, radians, sin, tan
 from operator import sub
 
-from msgspec import Struct, field, structs
+from msgspec import Struct, field
 
 from settlewatch.assess.cadence import Cadence
 from settlewatch.assess.fluids import Fluid, head_mm
@@ -13,19 +12,11 @@ from settlewatch.assess.signal import Scale, Signal
 from settlewatch.config.structure import Point
 from settlewatch.domain.sweeps import OK, TEMPERATURE, Reading
 from settlewatch.domain.times import DAY_MS, HOUR_MS, MINUTE_MS
-from settlewatch.instruments import INSTRUMENTS
+from settlewatch.instruments import Instrument
 
 OUT_OF_RANGE = "out-of-range"
 FROZEN = "frozen"
 
-SCALES: dict[str, Scale] = {
-    "level": Scale(jump=2.0, transient=9.0, rate_doubt=1.8),
-    "settlement": Scale(jump=2.0, transient=9.0, rate_doubt=1.8),
-    "tilt": Scale(jump=0.15, transient=0.5, rate_doubt=0.15),
-    "crack": Scale(jump=0.1, transient=0.5, rate_doubt=0.5),
-}
-# How far from its first reading an instrument can go, in mm or degrees.
-_REACH: dict[str, float] = {"level": 3000, "settlement": 1e5, "tilt": 30, "crack": 1000}
 _PLACEHOLDERS = frozenset({-99999.0, -9999.0, 9999.0, 99999.0, -32768.0, 32767.0, 65535.0})
 _LARGEST_READING = 1e9
 _WET_HEAD_MM = 50
@@ -56,7 +47,7 @@ class Repeats(Struct):
         self.count, self.since_ms, self.rising = 0, time_ms, rising
 
     @property
-    def lively(self) -> bool:
+    def flickers(self) -> bool:
         return self.reversal_share > 0.3
 
     @property
@@ -65,23 +56,23 @@ class Repeats(Struct):
         return max(self.repeat_share, 0.03) ** self.count < 1e-3
 
     def stuck(self, time_ms: int) -> bool:
-        if self.count < _FROZEN_READINGS or not self.lively:
+        if self.count < _FROZEN_READINGS or not self.flickers:
             return False
         return time_ms - self.since_ms >= max(_FROZEN_MS, min(3 * self.longest_ms, 3 * DAY_MS))
 
 
 class Sensor(Struct):
-    signals: list[Signal]  # settlement, crack opening, or tilt along the building's x and y
+    signals: list[Signal]  # one for each component of its quantity
     cadence: Cadence = field(default_factory=Cadence)
     repeats: Repeats = field(default_factory=Repeats)
     heard_ms: int | None = None  # the last number from it
     time_ms: int | None = None  # the last number that was believed
     quality: str = OK
-    ailment: str | None = None  # frozen or out of range, once that is confirmed
+    fault: str | None = None  # frozen or out of range, once that is confirmed
     implausible: int = 0
     count: int = 0
     reading: list[float] = []
-    first: list[float] = []  # in mm or degrees, like the next two
+    first: list[float] = []  # in the channels' unit, like the next two
     origin: list[float] = []
     change: list[float] = []
     base: list[float] = []  # the first instrument's origin
@@ -89,8 +80,13 @@ class Sensor(Struct):
     single_axis: bool = False
     temperature_c: float | None = None
     temperature_ms: int = 0
-    warmth: list[tuple[int, float]] = []  # past temperatures, for a stated lag
+    past_temperatures: list[tuple[int, float]] = []  # past temperatures, for a stated lag
     grouped_until_ms: int | None = None
+
+    @property
+    def baseline(self) -> float:
+        """The first instrument's reading that means no movement."""
+        return self.base[0] + self.signals[0].zero
 
     def read(
         self, point: Point, time_ms: int, readings: Mapping[str, Reading], fluid: Fluid
@@ -105,22 +101,22 @@ class Sensor(Struct):
         values = reading
         if point.unit != "mm":
             values = [head_mm(reading[0], point.unit, fluid, self._liquid_c(self.temperature_c))]
-        if not self._plausible(point.kind, reading, values):
+        if not self._plausible(point.instrument, reading, values):
             self.quality = OUT_OF_RANGE
             self.implausible += 1
             if self.implausible >= (1 if self.cadence.sparse else 3):
-                self.ailment = OUT_OF_RANGE
+                self.fault = OUT_OF_RANGE
             return False
         self.repeats.note(time_ms, reading, self.reading)
         self.reading, self.implausible = reading, 0
         if self.repeats.count and (
-            self.ailment == FROZEN or (not self.cadence.sparse and self.repeats.stuck(time_ms))
+            self.fault == FROZEN or (not self.cadence.sparse and self.repeats.stuck(time_ms))
         ):
-            self.quality = self.ailment = FROZEN
+            self.quality = self.fault = FROZEN
             return False
         if self.count < 3:
             self._set_origin(point, values, fluid)
-        self.quality, self.ailment, self.time_ms = OK, None, time_ms
+        self.quality, self.fault, self.time_ms = OK, None, time_ms
         self.change = list(map(sub, values, self.origin, strict=True))
         if point.invert:
             channels = zip(point.instrument.channel_names, self.change, strict=True)
@@ -131,14 +127,16 @@ class Sensor(Struct):
         self, point: Point, values: list[float], zone: tzinfo, nearby_c: float | None = None
     ) -> None:
         """Pass on the last reading's reduced values. `nearby_c` stands in for a thermometer."""
-        time_ms, scale = self.time_ms or 0, scale_of(point)
-        temperature_c = self.warmth[0][1] if self.warmth else self.temperature_c
+        instrument, time_ms = point.instrument, self.time_ms or 0
+        transient = instrument.transient if point.transient is None else point.transient
+        scale = Scale(instrument.step, transient)
+        temperature_c = (
+            self.past_temperatures[0][1] if self.past_temperatures else self.temperature_c
+        )
         if temperature_c is None:
             temperature_c = nearby_c
-        if point.kind == "tilt":
-            values = building_tilt_mm_per_m(values[0], values[1], point.mounting_deg)
-            self.signals[1].add((time_ms, values[1], temperature_c), scale, self.cadence, zone)
-        self.signals[0].add((time_ms, values[0], temperature_c), scale, self.cadence, zone)
+        for signal, value in zip(self.signals, instrument.reduce(values, point), strict=True):
+            signal.add((time_ms, value, temperature_c), scale, self.cadence, zone)
 
     def replace(self, time_ms: int) -> None:
         self.count, self.first, self.origin, self.reading = 0, [], [], []
@@ -158,7 +156,7 @@ class Sensor(Struct):
                 return None
             if value is not None:
                 values.append(value)
-        if values and point.kind == "tilt":
+        if values and len(self.signals) > 1:
             values = self._both_axes(point, time_ms, readings, values)
         if not values:
             return None
@@ -170,12 +168,12 @@ class Sensor(Struct):
     ) -> list[float]:
         """The axes may come in separate sweeps, and some sensors have only one."""
         if len(values) == 1:
-            axis = int(INSTRUMENTS["tilt"].channel_names[1] in readings)
+            axis = int(point.instrument.channel_names[1] in readings)
             waiting, self.waiting_axis = self.waiting_axis, (axis, time_ms, values[0])
             if waiting and waiting[0] == axis and (self.single_axis or self.time_ms is None):
                 self.single_axis = True
                 values.insert(
-                    1 - axis, point.baseline.get(INSTRUMENTS["tilt"].channel_names[1 - axis], 0.0)
+                    1 - axis, point.baseline.get(point.instrument.channel_names[1 - axis], 0.0)
                 )
                 return values
             if waiting is None or waiting[0] == axis or time_ms - waiting[1] > HOUR_MS:
@@ -186,17 +184,19 @@ class Sensor(Struct):
         self.waiting_axis, self.single_axis = None, False
         return values
 
-    def _plausible(self, kind: str, reading: list[float], values: list[float]) -> bool:
+    def _plausible(self, instrument: Instrument, reading: list[float], values: list[float]) -> bool:
         for number in reading:
             if not abs(number) < _LARGEST_READING or number in _PLACEHOLDERS:
                 return False
         if self.count < 3:
             return True
         # A dry gauge, or a time-out that a logger wrote down as zero.
-        if kind == "level" and reading[0] == 0 and abs(self.first[0]) > _WET_HEAD_MM:
+        if instrument.hydrostatic and reading[0] == 0 and abs(self.first[0]) > _WET_HEAD_MM:
             return False
-        reach = _REACH[kind]
-        return abs(values[0] - self.first[0]) <= reach and abs(values[-1] - self.first[-1]) <= reach
+        return (
+            max(abs(values[0] - self.first[0]), abs(values[-1] - self.first[-1]))
+            <= instrument.travel
+        )
 
     def _set_origin(self, point: Point, values: list[float], fluid: Fluid) -> None:
         self.count += 1
@@ -230,10 +230,16 @@ class Sensor(Struct):
             value = last_c + (_MAX_WARMING_C if value > last_c else -_MAX_WARMING_C)
         self.temperature_c = value
         if point.thermal and point.thermal.lag.ms:
-            if not self.warmth or time_ms - self.warmth[-1][0] >= 5 * MINUTE_MS:
-                self.warmth.append((time_ms, value))
-            while len(self.warmth) > 1 and self.warmth[1][0] <= time_ms - point.thermal.lag.ms:
-                del self.warmth[0]
+            if (
+                not self.past_temperatures
+                or time_ms - self.past_temperatures[-1][0] >= 5 * MINUTE_MS
+            ):
+                self.past_temperatures.append((time_ms, value))
+            while (
+                len(self.past_temperatures) > 1
+                and self.past_temperatures[1][0] <= time_ms - point.thermal.lag.ms
+            ):
+                del self.past_temperatures[0]
 
 
 def new_sensor(point: Point) -> Sensor:
@@ -248,15 +254,3 @@ def new_sensor(point: Point) -> Sensor:
             signal.fit.per_c = per_c[axis] if isinstance(per_c, tuple) else per_c
             signal.fit.stated = True
     return Sensor(signals)
-
-
-def scale_of(point: Point) -> Scale:
-    scale = SCALES[point.kind]
-    return scale if point.transient is None else structs.replace(scale, transient=point.transient)
-
-
-def building_tilt_mm_per_m(x_deg: float, y_deg: float, mounting_deg: float) -> list[float]:
-    """Changes of angle on the sensor's axes, as tilt along the building's."""
-    x, y = 1000 * tan(radians(x_deg)), 1000 * tan(radians(y_deg))
-    turn = radians(mounting_deg)
-    return [x * cos(turn) - y * sin(turn), x * sin(turn) + y * cos(turn)]

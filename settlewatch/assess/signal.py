@@ -1,5 +1,6 @@
 """One reduced quantity of one point, from each reading to the values that are judged."""
 
+from collections.abc import Sequence
 from datetime import tzinfo
 
 from msgspec import Struct, field
@@ -10,6 +11,7 @@ from settlewatch.assess.day import Day
 from settlewatch.assess.days import Days
 from settlewatch.assess.robust import mean, median
 from settlewatch.assess.thermal import ThermalFit
+from settlewatch.criteria.elementwise import Values
 from settlewatch.domain.times import DAY_MS, MINUTE_MS, day_bounds_ms
 
 _WINDOW_SIZE = 60
@@ -18,16 +20,15 @@ _FASTER_THAN_SUN_MS = 5 * MINUTE_MS
 _MAX_WIDENING = 1.7  # of the transient, so that a drop of 25 mm always shows
 
 
-class Scale(Struct, frozen=True):
-    """What is small for a kind of quantity, in its unit."""
+class Scale(Struct, frozen=True, gc=False):
+    """A point's `step` and `transient`; `instruments.base.Instrument` explains them."""
 
-    jump: float  # a larger change between readings waits for a re-read
-    transient: float  # a smaller departure from the day's median may be sun
-    rate_doubt: float  # a larger daily rate is never put down to weather
+    step: float
+    transient: float
 
 
 class Signal(Struct):
-    """`add` takes values from any fixed origin; `current` and `lasting` are from the baseline."""
+    """`add` takes values from any fixed origin; the results are from the baseline."""
 
     confirmer: Confirmer = field(default_factory=Confirmer)
     fit: ThermalFit = field(default_factory=ThermalFit)
@@ -35,14 +36,14 @@ class Signal(Struct):
     time_ms: int | None = None  # of the last accepted reading
     raw: float = 0.0  # that reading, before thermal correction
     latest: float = 0.0  # that reading, corrected
-    current: float = 0.0  # the median of the last three, corrected
-    lasting: float = 0.0  # the median of the last 24 hours, corrected
-    moving: bool = False  # the two differ by more than sun can explain
-    zero: float = 0.0
+    median_of_three: float = 0.0  # of the last readings, corrected
+    median_24h: float = 0.0  # corrected
+    stepping: bool = False  # the two differ by more than sun can explain
+    zero: float = 0.0  # the baseline
     learning_zero: bool = True
     learning_base_c: bool = True
     first_ms: int | None = None
-    carry: float = 0.0
+    offset: float = 0.0  # carries the value over from a replaced instrument
     joining: list[float] | None = None  # a new instrument's first readings
     recent: list[float] = []
     window: list[Sample] = []
@@ -54,13 +55,18 @@ class Signal(Struct):
     disturbed_until_ms: int | None = None  # by a refill or a leak
     stepped_today: bool = False
 
+    @property
+    def judged(self) -> float:
+        """A confirmed step counts at once, and a smaller change once it has lasted half a day."""
+        return self.median_of_three if self.stepping else self.median_24h
+
     def add(self, sample: Sample, scale: Scale, cadence: Cadence, zone: tzinfo) -> None:
         if self.joining is not None and not self._join(self.joining, sample, cadence.sparse):
             return
-        if self.carry:
-            sample = (sample[0], sample[1] + self.carry, sample[2])
+        if self.offset:
+            sample = (sample[0], sample[1] + self.offset, sample[2])
         accepted, stepped = self.confirmer.offer(
-            sample, scale.jump, 0.7 * scale.transient, cadence.sparse
+            sample, scale.step, 0.7 * scale.transient, cadence.sparse
         )
         if not accepted:
             return
@@ -87,8 +93,8 @@ class Signal(Struct):
         self.learning_zero = False
         self.raw += change
         self.latest += change
-        self.current += change
-        self.lasting += change
+        self.median_of_three += change
+        self.median_24h += change
         self.recent = [value + change for value in self.recent]
         self.corrected = [value + change for value in self.corrected]
         self.window = [(time_ms, value + change, temp) for time_ms, value, temp in self.window]
@@ -105,20 +111,19 @@ class Signal(Struct):
             day.rate = change / max((time_ms - before.time_ms) / DAY_MS, 1)
         days.today, day.swing = day, days.swing()
         days.revision += 1
-        self.time_ms, self.moving = time_ms, False
-        self.latest = self.current = self.lasting = value
+        self.time_ms, self.stepping = time_ms, False
+        self.latest = self.median_of_three = self.median_24h = value
         self.confirmer.held = []
 
     def uncorrected(self, temperature_c: float | None) -> float:
         """What `add` would be given if nothing had moved."""
-        value = self.current if self.moving else self.lasting
-        return value + self.zero + self.fit.effect(temperature_c) - self.carry
+        return self.judged + self.zero + self.fit.effect(temperature_c) - self.offset
 
     def _join(self, readings: list[float], sample: Sample, sparse: bool) -> bool:
         readings.append(sample[1])
         if len(readings) < (1 if sparse else 3):
             return False
-        self.carry += self.uncorrected(sample[2]) - median(readings)
+        self.offset += self.uncorrected(sample[2]) - median(readings)
         self.joining = None
         return True
 
@@ -184,16 +189,16 @@ class Signal(Struct):
             self.window, self.corrected = window[::2], self.corrected[::2]
 
     def _update(self, sample: Sample, scale: Scale, sparse: bool) -> None:
-        current = self.recent[-1] if sparse else median(self.recent)
-        lasting = current if sparse else median(self.corrected)
-        departure = abs(current - lasting)
-        self.moving = departure > scale.transient and departure > self._widest(sample[0], scale)
+        median_of_three = self.recent[-1] if sparse else median(self.recent)
+        median_24h = median_of_three if sparse else median(self.corrected)
+        departure = abs(median_of_three - median_24h)
+        self.stepping = departure > scale.transient and departure > self._widest(sample[0], scale)
         if self.learning_zero:
             self.zero = median(self.corrected)
-            self.learning_zero = not self.moving
+            self.learning_zero = not self.stepping
         self.time_ms = sample[0]
         self.raw, self.latest = sample[1] - self.zero, self.recent[-1] - self.zero
-        self.current, self.lasting = current - self.zero, lasting - self.zero
+        self.median_of_three, self.median_24h = median_of_three - self.zero, median_24h - self.zero
 
     def _widest(self, time_ms: int, scale: Scale) -> float:
         """The transient of a point that has swung further before, or whose liquid is disturbed."""
@@ -214,7 +219,7 @@ class Signal(Struct):
         counted = self.days.today is not None
         self.days.close()
         if counted and not self.stepped_today:
-            self.days.teach(self.fit)
+            self.days.fit_temperature(self.fit)
             self._recorrect()
         self.stepped_today = False
         if self.corrected:
@@ -225,3 +230,20 @@ class Signal(Struct):
 
     def _recorrect(self) -> None:
         self.corrected = [value - self.fit.effect(temp) for _, value, temp in self.window]
+
+
+def as_vector(components: Sequence[float]) -> Values:
+    """Return one component as it is, and two as x + iy."""
+    return complex(*components) if len(components) > 1 else components[0]
+
+
+def judged_value(signals: Sequence[Signal]) -> Values | None:
+    """Return a point's value for the criteria. Once one axis steps, both are taken as they are."""
+    x, y = signals[0], signals[-1]
+    if x.time_ms is None or y.time_ms is None:
+        return None
+    if x is y:
+        return x.judged
+    if x.stepping or y.stepping:
+        return complex(x.median_of_three, y.median_of_three)
+    return complex(x.median_24h, y.median_24h)

@@ -12,11 +12,12 @@ from settlewatch.domain.times import DAY_MS, HOUR_MS
 
 # Before a point's interval is known. A lone reading grows stale long before it is a fault.
 _POLLED_SILENCE_MS, _SURVEYED_SILENCE_MS = 12 * HOUR_MS, 400 * DAY_MS
-_STALE_MS = {"level": 12 * HOUR_MS, "tilt": 12 * HOUR_MS}
-_STALE_SURVEY_MS = 35 * DAY_MS
+_STALE_LOGGED_MS, _STALE_SURVEY_MS = 12 * HOUR_MS, 35 * DAY_MS
 
 
-class _Habit(NamedTuple):
+class _Schedule(NamedTuple):
+    """When a point was last heard, how often it is read, and how long it may pause."""
+
     heard_ms: int
     usual_ms: int
     silence_ms: int
@@ -33,29 +34,31 @@ class Silence:
         first_ms: int | None,
     ) -> None:
         self._points, self._sensors = points, sensors
-        self._habits: dict[str, tuple[int, int, int]] = {}
+        self._schedules: dict[str, tuple[int, int, int]] = {}
         self._stale_ms: dict[str, int] = {}
         for point in points if first_ms is not None else ():
             sensor = sensors[point.id]
             cadence = sensor.cadence
             if cadence.usual_ms and sensor.heard_ms is not None and not point.silent_after:
-                self._habits[point.id] = sensor.heard_ms, cadence.usual_ms, cadence.silence_ms
-            elif habit := self._assumed_habit(point, first_ms or 0):
-                self._habits[point.id] = habit
+                self._schedules[point.id] = sensor.heard_ms, cadence.usual_ms, cadence.silence_ms
+            elif schedule := self._assumed_schedule(point, first_ms or 0):
+                self._schedules[point.id] = schedule
         # Points that stop within one round of each other become silent at the same moment.
-        habits = set(self._habits.values())
+        schedules = set(self._schedules.values())
         deadlines_ms = {
             (heard_ms, usual_ms, silence_ms): max(
                 [
                     other[0] + other[2]
-                    for other in habits
+                    for other in schedules
                     if abs(other[0] - heard_ms) < usual_ms and other[2] <= 1.5 * silence_ms
                 ],
                 default=heard_ms + silence_ms,
             )
-            for heard_ms, usual_ms, silence_ms in habits
+            for heard_ms, usual_ms, silence_ms in schedules
         }
-        self.deadlines_ms = {name: deadlines_ms[habit] for name, habit in self._habits.items()}
+        self.deadlines_ms = {
+            name: deadlines_ms[schedule] for name, schedule in self._schedules.items()
+        }
         self.first_deadline_ms = min(deadlines_ms.values(), default=None)
         self.fresh_until_ms = self._fresh_until_ms(circuits)
 
@@ -67,10 +70,10 @@ class Silence:
     def together(self, time_ms: int) -> list[str]:
         """The silent points that stopped with another: a dead link, not dead sensors."""
         silent = self.silent(time_ms)
-        heard = sorted((self._habits[name][0], name) for name in silent)
+        heard = sorted((self._schedules[name][0], name) for name in silent)
         grouped = set()
         for (first_ms, first), (second_ms, second) in pairwise(heard):
-            if second_ms - first_ms < max(self._habits[second][1], 1):
+            if second_ms - first_ms < max(self._schedules[second][1], 1):
                 grouped |= {first, second}
         return [
             name
@@ -95,7 +98,7 @@ class Silence:
                 cause=cause,
                 subject=subject,
                 points=tuple(names),
-                since_ms=max(self._habits[name][0] for name in names),
+                since_ms=max(self._schedules[name][0] for name in names),
                 values={"after_jump": 1.0} if any(map(self._was_jumping, names)) else {},
             )
             for cause, subject, names in groups
@@ -114,18 +117,22 @@ class Silence:
         ends_ms += self._stale_ms.values()
         return min((end_ms + 1 for end_ms in ends_ms if end_ms >= after_ms), default=None)
 
-    def _assumed_habit(self, point: Point, first_ms: int) -> _Habit | None:
-        """Until a point has a habit of its own, it is expected to keep that of its like."""
+    def _assumed_schedule(self, point: Point, first_ms: int) -> _Schedule | None:
+        """Until a point has a schedule of its own, it is expected to keep that of its like."""
         sensor = self._sensors[point.id]
         heard_ms = first_ms if sensor.heard_ms is None else sensor.heard_ms
         if point.silent_after:
-            return _Habit(heard_ms, sensor.cadence.usual_ms, point.silent_after.ms)
-        wired = point.kind in ("level", "tilt") or point.device is not None
+            return _Schedule(heard_ms, sensor.cadence.usual_ms, point.silent_after.ms)
+        instrument = point.instrument
+        wired = instrument.logged or point.device is not None
         peers = [
             self._sensors[other.id].cadence
             for other in self._points
             if self._sensors[other.id].cadence.usual_ms
-            and (other.kind == point.kind == "level" or (point.device and other.device))
+            and (
+                (instrument.hydrostatic and other.instrument.hydrostatic)
+                or (point.device and other.device)
+            )
         ]
         if not peers and sensor.heard_ms is None:
             peers = [
@@ -135,13 +142,15 @@ class Silence:
             ]
         if peers:
             slowest = max(peers, key=lambda cadence: cadence.silence_ms)
-            return _Habit(heard_ms, slowest.usual_ms, slowest.silence_ms)
+            return _Schedule(heard_ms, slowest.usual_ms, slowest.silence_ms)
         if point.device:
-            return _Habit(heard_ms, HOUR_MS, _POLLED_SILENCE_MS)
+            return _Schedule(heard_ms, HOUR_MS, _POLLED_SILENCE_MS)
         if sensor.heard_ms is None:
             return None
-        self._stale_ms[point.id] = heard_ms + _STALE_MS.get(point.kind, _STALE_SURVEY_MS)
-        return _Habit(heard_ms, HOUR_MS, _SURVEYED_SILENCE_MS)
+        self._stale_ms[point.id] = heard_ms + (
+            _STALE_LOGGED_MS if instrument.logged else _STALE_SURVEY_MS
+        )
+        return _Schedule(heard_ms, HOUR_MS, _SURVEYED_SILENCE_MS)
 
     def _fresh_until_ms(self, circuits: Sequence[Circuit]) -> int | None:
         """The gauges decide if there are any, and else the points that are read most often."""
@@ -151,7 +160,9 @@ class Silence:
             if (gauges_ms := [self._until_ms(n) for n in circuit.gauges if self._was_read(n)])
         ]
         if not until_ms:
-            waits_ms = {n: habit[2] for n, habit in self._habits.items() if self._was_read(n)}
+            waits_ms = {
+                n: schedule[2] for n, schedule in self._schedules.items() if self._was_read(n)
+            }
             longest_ms = 4 * min(waits_ms.values(), default=0)
             until_ms = [self._until_ms(name) for name, ms in waits_ms.items() if ms <= longest_ms]
         return max(until_ms, default=None)
@@ -170,8 +181,8 @@ class Silence:
 
     def _until_ms(self, name: str) -> int:
         sensor = self._sensors[name]
-        if sensor.ailment:
-            return (sensor.time_ms or self._habits[name][0]) - 1
+        if sensor.fault:
+            return (sensor.time_ms or self._schedules[name][0]) - 1
         return self._stale_ms.get(name) or self.deadlines_ms[name]
 
     def last_until_ms(self) -> int | None:

@@ -4,13 +4,13 @@ import msgspec
 from msgspec import Struct, field
 
 from settlewatch.assess.circuit import CircuitState
-from settlewatch.assess.grading import SAFE, Rank
-from settlewatch.assess.inspections import Inspections
 from settlewatch.assess.sensor import Sensor
+from settlewatch.criteria.grading import SAFE, Rank
+from settlewatch.criteria.inspections import Inspections
 from settlewatch.domain.assessment import Finding, InstrumentFault, PointState
 from settlewatch.domain.errors import SettlewatchError
 
-STATE_VERSION = 1
+STATE_VERSION = 2
 
 
 class Verdict(Struct):
@@ -23,7 +23,7 @@ class Verdict(Struct):
     points: tuple[PointState, ...] = ()
     faults: tuple[InstrumentFault, ...] = ()
     values: dict[str, float] = {}
-    doubtful: bool = False  # a survey shows a large step that awaits its re-read
+    awaits_survey: bool = False  # a survey shows a large step that awaits its re-read
 
 
 class State(Struct):

@@ -21,8 +21,8 @@ from settlewatch.cli.series_input import (
 from settlewatch.domain.errors import InputError
 from settlewatch.recorded.options import ReadOptions
 lazy from settlewatch.forecast.limits.arrival import Arrival
-lazy from settlewatch.forecast.prospect import Prospect, prospect
 lazy from settlewatch.forecast.series.prediction import check_model
+lazy from settlewatch.forecast.series_outlook import SeriesOutlook, series_outlook
 lazy from settlewatch.views.forecast_plots import Panel, draw_forecasts
 
 app = new_app()
@@ -58,7 +58,7 @@ def forecast(
         raise InputError("--limit must be a finite number, in the series' own unit.")
     chosen = read_chosen(file, series, until, options)
     check_plot(plot, len(chosen))
-    results = [(one, prospect(one.history, model, ahead, limits)) for one in chosen]
+    results = [(one, series_outlook(one.history, model, ahead, limits)) for one in chosen]
     if json:
         print_json({"series": [_document(*result) for result in results]})
     else:
@@ -70,7 +70,7 @@ def forecast(
         note(f"Wrote {plot}")
 
 
-def _document(one: Chosen, ahead: Prospect) -> dict[str, object]:
+def _document(one: Chosen, ahead: SeriesOutlook) -> dict[str, object]:
     steps = ahead.steps
     return {
         "name": one.name,
@@ -95,7 +95,7 @@ def _document(one: Chosen, ahead: Prospect) -> dict[str, object]:
     }
 
 
-def _print(one: Chosen, ahead: Prospect) -> None:
+def _print(one: Chosen, ahead: SeriesOutlook) -> None:
     steps, last = ahead.steps, one.history.value[-1]
     rows = [
         (f"{days:g}", one.time(days), *map(one.show, (median, median - last, lower, upper)))

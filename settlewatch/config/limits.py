@@ -3,9 +3,11 @@
 from datetime import date
 from typing import Annotated, Any
 
-from msgspec import Meta, field
+from msgspec import Meta, defstruct, field
 
 from settlewatch.config.base import Table
+from settlewatch.instruments import QUANTITIES
+from settlewatch.standards import LEVELS, clauses
 
 type Level = Annotated[float, Meta(gt=0)] | str | None
 
@@ -21,7 +23,7 @@ class Levels(Table, frozen=True, kw_only=True):
     source: str | None = None
 
     def __post_init__(self) -> None:
-        for key in "grade2", "grade3", "grade4", "amber", "red":
+        for key in LEVELS:
             if isinstance(text := getattr(self, key), str) and text != "off":
                 raise ValueError(
                     f'{key} cannot be {text!r}; give a number without quotes, or "off"'
@@ -32,22 +34,16 @@ class Levels(Table, frozen=True, kw_only=True):
                 raise ValueError(f"the limits fall; make them rise in the order {', '.join(keys)}")
 
 
-class Limits(Table, frozen=True, kw_only=True):
-    total_tilt: Levels | None = None
-    tilt_with_cracks: Levels | None = None
-    tilt_change: Levels | None = None
-    tilt_rate: Levels | None = None
-    tilt_growth: Levels | None = None
-    settlement: Levels | None = None
-    slope: Levels | None = None
-    sagging: Levels | None = None
-    hogging: Levels | None = None
-    daily_rate: Levels | None = None
-    sustained_rate: Levels | None = None
-    slow_rate: Levels | None = None
-    monthly_rate: Levels | None = None
-    sliding: Levels | None = None
-    cracks: Levels | None = None
+_CRITERIA = dict.fromkeys(
+    [*(clause.criterion for clause in clauses()), *(q.criterion for q in QUANTITIES.values())]
+)
+_KEYS: Any = defstruct(
+    "_Keys", [(name, Levels | None, None) for name in _CRITERIA], bases=(Table,), kw_only=True
+)
+
+
+class Limits(_KEYS):  # type: ignore[misc]
+    """One key for each criterion that a standard or an instrument names."""
 
 
 class Conventions(Table, frozen=True, kw_only=True):

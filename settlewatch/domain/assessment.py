@@ -1,6 +1,6 @@
 """What the measurements say about one structure at one time."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct
 
@@ -82,15 +82,30 @@ class Limit(Struct, frozen=True, kw_only=True):
         return value / self.value < 1 or (self.from_ms is not None and time_ms < self.from_ms)
 
 
-class Track(Struct, frozen=True, kw_only=True):
+class Uncertainty(Struct, frozen=True):
+    """The change that noise and weather may cause at a point, in its quantity's unit.
+
+    A smaller change is shown, and not graded. Each is a float, or an array for several points.
+    """
+
+    day: Any = 0.0
+    two_months: Any = 0.0
+    season: Any = 0.0
+    margin: Any = 0.0  # is taken off a change over a month or more, for the noise at its two ends
+
+
+type SeriesKey = tuple[str, str]  # a point and its quantity
+
+
+class DailySeries(Struct, frozen=True, kw_only=True):
     """What a forecast starts from: one corrected quantity, a value a day, and the limits ahead."""
 
     point: str
     quantity: str
     time_ms: list[int]
-    value: list[float]
+    value: list[float]  # of a vector: its length
     limits: tuple[Limit, ...]  # not yet reached, nearest first
+    direction: complex = 1  # of a vector, now: x + iy, of length 1
     unconfirmed: float = 0.0  # a jump in settlement that awaits its re-read
     surveyed: bool = False  # each reading is a survey in its own right
-    # By criterion on a rate: its margin, and the least change that is not put down to weather.
-    allowances: dict[str, tuple[float, float]] = {}
+    uncertainty: Uncertainty = Uncertainty()

@@ -12,12 +12,12 @@ from settlewatch.domain.journal import Entry
 from settlewatch.domain.record import sweeps_of
 from settlewatch.domain.sweeps import Sweep
 from settlewatch.domain.times import to_datetime
-from settlewatch.engine.situation import latest, situation_of
+from settlewatch.engine.daily_building import daily_building
 from settlewatch.engine.timeline import Timeline
+from settlewatch.forecast.daily_building import DailyBuilding
 from settlewatch.forecast.grade.examples import UNKNOWN, Examples
 from settlewatch.forecast.grade.inputs import inputs_of
-from settlewatch.forecast.grade.needs import HORIZONS_DAYS
-from settlewatch.forecast.situation import Situation
+from settlewatch.forecast.grade.required_rates import HORIZONS_DAYS
 from settlewatch.simulation.population import draw_member
 
 # Seeds of simulated buildings. No set reaches into the next.
@@ -37,18 +37,18 @@ def examples_of(
 ) -> Examples | None:
     """Each day's inputs come from the readings up to that day. `watch` sees each example's day."""
     grades: dict[int, int] = {}
-    situations: dict[int, Situation] = {}
+    buildings: dict[int, DailyBuilding] = {}
     due = 0
     for day in _days(assessor, sweeps, entries):
-        now = latest(assessor)
+        now = assessor.latest()
         if now.grade is None or now.data == "unknown":
             continue
         grades[day] = now.grade
-        if day >= due and (situation := situation_of(assessor, now)):
-            situations[day], due = situation, day + every_days
+        if day >= due and (building := daily_building(assessor)):
+            buildings[day], due = building, day + every_days
             if watch:
                 watch(assessor)
-    return labelled(situations, grades) if situations else None
+    return labelled(buildings, grades) if buildings else None
 
 
 def simulated_examples(
@@ -60,7 +60,7 @@ def simulated_examples(
     return examples_of(Assessor(structure, UTC), sweeps, every_days=every_days, watch=watch)
 
 
-def labelled(situations: dict[int, Situation], grades: dict[int, int]) -> Examples:
+def labelled(buildings: dict[int, DailyBuilding], grades: dict[int, int]) -> Examples:
     days = list(grades)
 
     def coming(day: int, ahead: int) -> int:
@@ -68,14 +68,14 @@ def labelled(situations: dict[int, Situation], grades: dict[int, int]) -> Exampl
         read = days[bisect_right(days, day + ahead) - 1]
         return grades[read] if read > day and day + ahead <= days[-1] else UNKNOWN
 
-    sequences, summaries = zip(*map(inputs_of, situations.values()), strict=True)
+    sequences, summaries = zip(*map(inputs_of, buildings.values()), strict=True)
     return Examples(
         sequence=np.array(sequences, np.float16),
         summary=np.array(summaries, np.float16),
-        day=np.array(list(situations)),
-        grade=np.array([situation.grade for situation in situations.values()]),
-        floor=np.array([situation.floor for situation in situations.values()]),
-        coming=np.array([[coming(day, ahead) for ahead in HORIZONS_DAYS] for day in situations]),
+        day=np.array(list(buildings)),
+        grade=np.array([building.grade for building in buildings.values()]),
+        floor=np.array([building.floor for building in buildings.values()]),
+        coming=np.array([[coming(day, ahead) for ahead in HORIZONS_DAYS] for day in buildings]),
     )
 
 

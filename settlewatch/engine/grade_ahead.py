@@ -1,20 +1,17 @@
-"""The grade 7 and 30 days ahead, in both ways. Neither ever changes the measured grade."""
+"""The grade 7 and 30 days ahead, directly and indirectly. Neither changes the measured grade."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from settlewatch.assess.assessor import Assessor
-from settlewatch.assess.judge import LATCHED_FROM
-from settlewatch.domain.assessment import Assessment
 from settlewatch.domain.outlook import GradeOutlook, Outlook
 from settlewatch.domain.times import DAY_MS
-from settlewatch.engine.situation import latest, situation_of
+from settlewatch.engine.daily_building import daily_building
 from settlewatch.forecast.grade import weights as stored
 from settlewatch.forecast.grade.inputs import MOST_STEP_DAYS
 from settlewatch.forecast.grade.model import coming_grade
-from settlewatch.forecast.grade.needs import HORIZONS_DAYS
+from settlewatch.forecast.grade.required_rates import HORIZONS_DAYS
 
 # A path is straight between its knots, so judging every day would add cost and little else.
 _JUDGED_DAYS = (1, 2, 3, 7, 13, 19, 25, 30)
@@ -27,13 +24,12 @@ def grade_outlooks(
     assessor: Assessor, outlooks: Sequence[Outlook], weights: bytes | None
 ) -> tuple[GradeOutlook, ...]:
     """Empty while there is no grade or the data is unknown. No `weights`: the shipped ones."""
-    now = latest(assessor)
+    now = assessor.latest()
     if now.grade is None or now.data == "unknown":
         return ()
     coming = None
-    if (situation := situation_of(assessor, now)) and situation.step_days <= MOST_STEP_DAYS:
-        situation = replace(situation, floor=max(situation.floor, _sure_grade(assessor, now)))
-        coming = coming_grade(stored.decode(weights) if weights else stored.shipped(), situation)
+    if (building := daily_building(assessor)) and building.step_days <= MOST_STEP_DAYS:
+        coming = coming_grade(stored.decode(weights) if weights else stored.shipped(), building)
     paths = paths_of(outlooks)
     return tuple(
         GradeOutlook(
@@ -44,12 +40,6 @@ def grade_outlooks(
         )
         for index, days in enumerate(HORIZONS_DAYS)
     )
-
-
-def _sure_grade(assessor: Assessor, now: Assessment) -> int:
-    """A step counts as a daily rate only at the end of a day, and what it then gives may latch."""
-    grade = assessor.grade_if([now.time_ms + DAY_MS], {}).grade if assessor.stepping else None
-    return grade if grade and grade >= LATCHED_FROM else 1
 
 
 def paths_of(outlooks: Sequence[Outlook]) -> Paths:
@@ -63,7 +53,7 @@ def paths_of(outlooks: Sequence[Outlook]) -> Paths:
 
 
 def grade_along(assessor: Assessor, paths: Paths, days: int) -> int | None:
-    """The indirect way: the measured grade's own criteria, on where the points are expected."""
+    """The indirect method: the measured grade's own criteria, on where the points are expected."""
     if not paths:
         return None
     origin_ms = max(time_ms[0] for time_ms, _ in paths.values())

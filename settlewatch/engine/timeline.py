@@ -12,7 +12,7 @@ from settlewatch.domain.journal import Entry
 from settlewatch.domain.outlook import Outlook, TimeToLimit
 from settlewatch.domain.sweeps import Sweep
 from settlewatch.domain.times import to_datetime
-lazy from settlewatch.engine.situation import latest, situation_of
+lazy from settlewatch.engine.daily_building import daily_building
 lazy from settlewatch.forecast.outlook import outlooks
 
 # An assessment, with the sweep or entry that led to it; None where only time passed.
@@ -72,7 +72,7 @@ def forecast_key(
 
 
 def outlooks_of(assessor: Assessor) -> tuple[Outlook, ...]:
-    return outlooks(assessor.tracks(), situation_of(assessor, latest(assessor)))
+    return outlooks(assessor.daily_series(), daily_building(assessor))
 
 
 def still_ahead(outlooks: Iterable[Outlook], assessment: Assessment) -> tuple[Outlook, ...]:
@@ -80,9 +80,9 @@ def still_ahead(outlooks: Iterable[Outlook], assessment: Assessment) -> tuple[Ou
     values = {point.id: point.values for point in assessment.points}
     findings = {finding.criterion: finding for finding in assessment.findings}
 
-    def ahead(outlook: Outlook, way: TimeToLimit) -> bool:
-        limit = way.limit
-        if way.derived:
+    def ahead(outlook: Outlook, time: TimeToLimit) -> bool:
+        limit = time.limit
+        if time.derived:
             found = findings.get(limit.criterion)
             trigger_rank = TRIGGER_RANK[limit.trigger or "green"]
             return not found or (
@@ -92,7 +92,7 @@ def still_ahead(outlooks: Iterable[Outlook], assessment: Assessment) -> tuple[Ou
         return limit.is_ahead(value, assessment.time_ms)
 
     def trimmed(outlook: Outlook) -> Outlook:
-        ways = tuple(way for way in outlook.to_limits if ahead(outlook, way))
-        return structs.replace(outlook, to_limits=ways)
+        times = tuple(time for time in outlook.to_limits if ahead(outlook, time))
+        return structs.replace(outlook, to_limits=times)
 
     return tuple(map(trimmed, outlooks))

@@ -179,7 +179,7 @@ def _speeding_up(rng: Generator, start: float, days: int) -> list[Movement]:
 
 
 def _faults(rng: Generator, days: int, structure: Structure) -> tuple[Fault, ...]:
-    gauges = [p.id for p in structure.points if p.kind != "tilt" and not p.reference]
+    gauges = [p.id for p in structure.points if p.settles and not p.reference]
 
     def gauge() -> str:
         return gauges[rng.integers(len(gauges))]

@@ -11,9 +11,9 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
 from matplotlib.figure import Figure
 
 from settlewatch.domain.arrays import Floats
-from settlewatch.forecast.prospect import Prospect
 from settlewatch.forecast.series.backtest import Trials, score
 from settlewatch.forecast.series.history import History
+from settlewatch.forecast.series_outlook import SeriesOutlook
 
 _MEASURED, _FORECAST, _LIMIT = "#30343a", "#1f6fb5", "#b3261e"
 _PAST_HORIZONS = 1.5
@@ -31,7 +31,7 @@ class Panel:
         return date2num(np.datetime64(self.last_ms, "ms")) + day
 
 
-def draw_forecasts(series: Sequence[tuple[Panel, Prospect]], path: Path) -> None:
+def draw_forecasts(series: Sequence[tuple[Panel, SeriesOutlook]], path: Path) -> None:
     """For each series, the whole record and then its end, enlarged."""
     figure, rows = _figure(len(series), [2, 3])
     for (panel, ahead), (whole, end) in zip(series, rows, strict=True):
@@ -98,7 +98,7 @@ def _draw_readings(axes: Axes, panel: Panel, first: int) -> None:
     axes.grid(alpha=0.3)
 
 
-def _draw_path(axes: Axes, panel: Panel, ahead: Prospect) -> None:
+def _draw_path(axes: Axes, panel: Panel, ahead: SeriesOutlook) -> None:
     dates, path = panel.dates(ahead.path_days), ahead.path
     axes.plot(dates, path.median, color=_FORECAST, lw=1.3, label=f"forecast ({path.model})")
     axes.fill_between(

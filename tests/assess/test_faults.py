@@ -48,7 +48,7 @@ def test_nothing_is_known_before_the_first_reading():
         "unknown",
         (),
     )
-    assert (assessor.next_change_ms(ms(0)), assessor.tracks()) == (None, [])
+    assert (assessor.next_change_ms(ms(0)), assessor.daily_series()) == (None, [])
 
 
 def test_constant_readings_without_noise_are_graded_and_are_no_fault():

@@ -5,8 +5,8 @@ from datetime import date, datetime
 import pytest
 from pytest import approx
 
-from settlewatch.assess.criteria import UNITS
 from settlewatch.config.limits import Limits
+from settlewatch.criteria import CRITERIA
 from settlewatch.domain.errors import InputError
 from settlewatch.i18n import phrases
 from tests.assess.rig import (
@@ -29,15 +29,15 @@ def held(built, **state):
 
 
 def test_every_criterion_can_be_set_and_has_a_name():
-    assert set(Limits.__struct_fields__) == set(UNITS)
-    assert all(phrases.criterion_name(name, "zh") != name for name in UNITS)
+    assert set(Limits.__struct_fields__) == set(CRITERIA)
+    assert all(phrases.criterion_name(name, "zh") != name for name in CRITERIA)
 
 
 def test_each_criterion_is_either_judged_or_listed_with_its_reason():
     result = held(house(height_m=40.0)).last
     judged = {each.criterion for each in result.findings}
     assert judged == {"total_tilt", "tilt_change", "settlement", "slope", "sagging", "hogging"}
-    assert judged | set(result.not_evaluated) == set(UNITS)
+    assert judged | set(result.not_evaluated) == set(CRITERIA)
     assert result.not_evaluated["daily_rate"] == "short-history"
     bare = held(structure(point("R", reference=True), point("P1"), point("P2"))).last
     assert bare.not_evaluated["slope"] == "no-coordinates"
@@ -203,18 +203,18 @@ def test_a_logged_survey_is_a_reading_of_a_settlement_point():
     assert verdict(run.log(1, "survey", "S", settlement_mm=24)) == (2, "red")
 
 
-def test_tracks_hold_daily_values_and_the_limits_ahead():
+def test_daily_series_hold_daily_values_and_the_limits_ahead():
     run = Run(house(stated=True, initial_tilt_mm_per_m=[3, 0]))
     run.play(0, 4, readings(wall=(12, 12, 12), tilt=(0, 1)))
-    tracks = {(track.point, track.quantity): track for track in run.assessor.tracks()}
-    track = tracks["P1", "settlement_mm"]
-    assert track.value == approx([12] * 4)
-    assert [(x.value, x.grade, x.trigger) for x in track.limits] == [
+    all_series = {(series.point, series.quantity): series for series in run.assessor.daily_series()}
+    series = all_series["P1", "settlement_mm"]
+    assert series.value == approx([12] * 4)
+    assert [(x.value, x.grade, x.trigger) for x in series.limits] == [
         (14, None, "amber"),
         (20, None, "red"),
         (50, 3, None),
     ]
-    total = [x for x in tracks["T", "tilt_mm_per_m"].limits if x.criterion == "total_tilt"]
+    total = [x for x in all_series["T", "tilt_mm_per_m"].limits if x.criterion == "total_tilt"]
     assert total[0].value == approx(7**0.5, abs=0.001)  # 3² + 7 = 4²
     assert [x.value for x in run.assessor.limits()["P1", "rate_mm_per_day"]] == [1, 1.4, 2, 2]
 

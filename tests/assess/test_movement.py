@@ -231,7 +231,7 @@ def test_measured_plates_under_fill_are_movement_and_not_spikes(data_dir):
         run.step((time_ms - START_MS) / DAY_MS, {"E790M": {"settlement_mm": float(row["value"])}})
     assert (run.results[2].grade, verdict(run.last), run.causes) == (3, (4, "red"), set())
     assert value(run.last, "E790M") >= float(rows[-2]["value"])
-    assert len(run.assessor.tracks()[0].value) > 0.8 * len(rows)
+    assert len(run.assessor.daily_series()[0].value) > 0.8 * len(rows)
 
 
 @pytest.mark.parametrize("apart_s", [1, 400])

@@ -7,8 +7,8 @@ import pytest
 from pytest import approx
 
 from settlewatch.assess.fluids import FLUIDS, head_mm
-from settlewatch.assess.geometry import PlaneFitter
 from settlewatch.assess.thermal import ThermalFit
+from settlewatch.criteria.geometry import PlaneFitter
 from tests.assess.rig import Run, finding, house, point, readings, state_of, structure, value
 
 GLYCOL = FLUIDS["ethylene-glycol-40"]
@@ -159,8 +159,8 @@ def test_the_mounting_direction_turns_sensor_axes_into_the_building_s():
 def test_the_plane_fit():
     plan_m = [(0, 0), (10, 0), (20, 0), (20, 10), (10, 10), (0, 10)]
     plane = PlaneFitter(plan_m).fit([2, 7, 14, 16, 9, 4])
-    assert (plane.origin_mm, plane.x_mm_per_m, plane.y_mm_per_m) == approx((5 / 3, 0.6, 0.2))
-    assert plane.residual_mm == approx(0.67, abs=0.005)
+    assert plane.tilt_mm_per_m == approx(0.6 + 0.2j)
+    assert plane.residual_mm() == approx(0.67, abs=0.005)
     assert PlaneFitter(plan_m[:3]).fit([2, 7, 14]) is None
 
     points = [point(f"S{i}", "settlement", x_m=x, y_m=y) for i, (x, y) in enumerate(plan_m)]
@@ -242,8 +242,8 @@ def winter(weather_c=0.0, sun_mm=0.0):
 )
 def test_the_fitted_correction_leaves_real_settlement_in(keys):
     run = winter(**keys)
-    (track,) = run.assessor.tracks()
-    late, early = (sum(track.value[part]) / 6 for part in (slice(-6, None), slice(0, 6)))
+    (series,) = run.assessor.daily_series()
+    late, early = (sum(series.value[part]) / 6 for part in (slice(-6, None), slice(0, 6)))
     assert (late - early) / 104 == approx(0.05, abs=0.004)
     assert value(run.last, "S") - value(run.last, "S", "raw_settlement_mm") > 1
     assert finding(run.last, "slow_rate").grade == 2

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from pytest import approx
 
 from settlewatch.assess.assessor import STATE_VERSION, Assessor
-from settlewatch.assess.geometry import wall_shape
+from settlewatch.criteria.geometry import wall_segments
 from settlewatch.domain.errors import SettlewatchError
 from settlewatch.domain.journal import Entry
 from settlewatch.domain.sweeps import Sweep
@@ -103,7 +103,7 @@ def test_resuming_after_every_item_equals_never_stopping(items):
         assert take(resumed, item) == take(steady, item)
         state = resumed.save()
     copy = pickle.loads(pickle.dumps(steady))
-    assert (copy.tracks(), copy.save()) == (steady.tracks(), state)
+    assert (copy.daily_series(), copy.save()) == (steady.daily_series(), state)
 
 
 @given(histories())
@@ -124,9 +124,9 @@ def test_any_record_gives_a_consistent_result(items):
         later = assessor.at(change_ms - 1)
         assert msgspec.structs.replace(later, time_ms=item.time_ms) == result
     assert assessor.at(item.time_ms + 10_000 * DAY_MS).data == "unknown"
-    for track in assessor.tracks():
-        assert track.time_ms == sorted(set(track.time_ms))
-        assert len(track.time_ms) == len(track.value)
+    for series in assessor.daily_series():
+        assert series.time_ms == sorted(set(series.time_ms))
+        assert len(series.time_ms) == len(series.value)
     assert (assessor.grade_if([item.time_ms + DAY_MS], {}).grade or 1) >= 1 + 2 * ((grade or 1) > 2)
 
 
@@ -154,8 +154,8 @@ def test_distortion_ignores_rigid_movement(values_mm, tilt, uniform_mm):
     bent = {name: mm for (name, _), mm in zip(wall, values_mm, strict=True)}
     moved = {name: bent[name] + uniform_mm + tilt * at_m for name, at_m in wall}
     first, second = (
-        max(shape.sagging.distortion_mm_per_m, shape.hogging.distortion_mm_per_m)
-        for shape in (wall_shape(wall, bent), wall_shape(wall, moved))
+        max(segment.distortion_mm_per_m for segment in wall_segments(wall, settlement_mm))
+        for settlement_mm in (bent, moved)
     )
     assert first == approx(second, abs=1e-9)
 

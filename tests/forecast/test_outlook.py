@@ -2,15 +2,15 @@ import msgspec
 import numpy as np
 import pytest
 
-from settlewatch.domain.assessment import Limit, Track
+from settlewatch.domain.assessment import DailySeries, Limit
 from settlewatch.domain.outlook import Outlook, TrackRecord
 from settlewatch.domain.times import DAY_MS
 from settlewatch.forecast.outlook import outlook
 from settlewatch.forecast.series.scoring import track_record
 
 
-def track(value, limits=(10,), step_days=1, quantity="settlement_mm"):
-    return Track(
+def series(value, limits=(10,), step_days=1, quantity="settlement_mm"):
+    return DailySeries(
         point="A3",
         quantity=quantity,
         time_ms=[i * step_days * DAY_MS for i in range(len(value))],
@@ -27,12 +27,12 @@ def wander(count, seed):
 
 
 def alarm_days(value, days, **options):
-    return [d for d in days if outlook(track(value[: d + 1], **options)).to_limits[0].confident]
+    return [d for d in days if outlook(series(value[: d + 1], **options)).to_limits[0].confident]
 
 
 def test_worked_example_of_the_time_to_a_limit():
     # 14 mm now, 0.5 mm a day: 20 mm in 12 days, and 32 mm in 36.
-    ahead = outlook(track(0.5 * np.arange(29), limits=(20, 32)))
+    ahead = outlook(series(0.5 * np.arange(29), limits=(20, 32)))
     near, far = ahead.to_limits
     assert near.days == pytest.approx(12, abs=0.5) and near.confident
     assert near.earliest_days <= near.days < (near.latest_days or np.inf)
@@ -88,19 +88,19 @@ def test_the_warning_ends_when_the_movement_does():
 def test_a_step_today_is_already_confirmed():
     value = wander(60, 0) / 4
     value[[30, -1]] += 25
-    for step in outlook(track(value)).steps:
+    for step in outlook(series(value)).steps:
         assert 22 < step.lower < step.median < 27
 
 
 def test_final_settlement_is_only_for_settlement():
     value = -18 * np.expm1(-np.arange(100) / 40)
-    assert outlook(track(value)).final_mm["asaoka"] == pytest.approx(18, abs=0.1)
-    assert outlook(track(value, quantity="width_mm")).final_mm == {}
+    assert outlook(series(value)).final_mm["asaoka"] == pytest.approx(18, abs=0.1)
+    assert outlook(series(value, quantity="width_mm")).final_mm == {}
 
 
 def test_short_tracks():
-    assert outlook(track([1, 2])) is None
-    assert outlook(track([0, 0, 0])).to_limits[0].days is None
+    assert outlook(series([1, 2])) is None
+    assert outlook(series([0, 0, 0])).to_limits[0].days is None
 
 
 def test_track_record_by_hand():

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from settlewatch.domain.arrays import Floats32
-from settlewatch.forecast.grade.needs import HORIZONS_DAYS
-from settlewatch.forecast.situation import GRADES
+from settlewatch.forecast.daily_building import GRADES
+from settlewatch.forecast.grade.required_rates import HORIZONS_DAYS
 
 type Whole = NDArray[np.int64]
 UNKNOWN = 0

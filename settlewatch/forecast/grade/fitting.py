@@ -11,7 +11,7 @@ from settlewatch.domain.arrays import Floats32
 from settlewatch.forecast.grade.examples import Examples
 from settlewatch.forecast.grade.inputs import is_far
 from settlewatch.forecast.grade.model import Weights, chances
-from settlewatch.forecast.grade.needs import HORIZONS_DAYS
+from settlewatch.forecast.grade.required_rates import HORIZONS_DAYS
 from settlewatch.forecast.network import (
     AttentionLstm,
     Cell,

@@ -1,4 +1,4 @@
-"""The network's inputs: the rates so far beside the rates that each grade needs.
+"""The network's inputs: the rates so far beside the rates that each grade requires.
 
 So they suit any layout and any limits. There is one row for each of grades 2, 3 and 4, and the
 same network reads each.
@@ -8,17 +8,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from settlewatch.domain.arrays import Floats, Floats32
+from settlewatch.forecast.daily_building import GRADES, RECENT_DAYS, DailyBuilding
 from settlewatch.forecast.grade.movement import Movement, movement_of
-from settlewatch.forecast.grade.needs import (
+from settlewatch.forecast.grade.required_rates import (
     HORIZONS_DAYS,
     PAST_DAYS,
+    PERIODS,
     RATES,
-    SPANS,
     TOTALS,
-    Needs,
-    needs_of,
+    RequiredRates,
+    rates_to_reach_limits,
 )
-from settlewatch.forecast.situation import GRADES, RECENT_DAYS, Situation
 
 STEPS = len(PAST_DAYS)
 MOST_STEP_DAYS = 10  # between readings; training saw none rarer than weekly
@@ -27,7 +27,7 @@ MOST_STEP_DAYS = 10  # between readings; training saw none rarer than weekly
 _FITS = [(days, 1) for days in (2, 3, 5, 8, 14, 24)] + [(days, 2) for days in (6, 10, 16, 28)]
 _SHORT, _USUAL, _LONG, _CURVED = map(_FITS.index, [(3, 1), (8, 1), (24, 1), (16, 2)])
 _CURVES = np.array([degree == 2 for _, degree in _FITS])
-_MOST_SHARE = 4.0
+_MOST_UTILISATION = 4.0
 _FAR = -1.7  # by `_against`: under a fifth of the rate that is needed
 
 
@@ -43,16 +43,18 @@ def _fitters() -> Floats:
 _FITTERS = _fitters()
 
 
-def inputs_of(situation: Situation) -> tuple[Floats32, Floats32]:
+def inputs_of(building: DailyBuilding) -> tuple[Floats32, Floats32]:
     """The sequence (GRADES, STEPS, channels) and the summary (GRADES, values)."""
-    movement = movement_of(situation)
-    needs = needs_of(situation, movement, situation.daily[:, -RECENT_DAYS:] @ _FITTERS[1, _USUAL])
+    movement = movement_of(building)
+    required = rates_to_reach_limits(
+        building, movement, building.daily[:, -RECENT_DAYS:] @ _FITTERS[1, _USUAL]
+    )
     summary = [
-        *_chances_by_fit(movement, needs),
-        _standing(situation, needs),
-        np.tile(_character(situation, movement), (len(GRADES), 1)),
+        *_chances_by_fit(movement, required),
+        _standing(building, required),
+        np.tile(_character(building, movement), (len(GRADES), 1)),
     ]
-    sequence = _sequence(situation, movement, needs)
+    sequence = _sequence(building, movement, required)
     return sequence.astype(np.float32), np.hstack(summary, dtype=np.float32)
 
 
@@ -61,41 +63,41 @@ def is_far(summary: Floats32) -> NDArray[np.bool_]:
     return summary[:, : (len(HORIZONS_DAYS) + 1) * len(_FITS)].max(axis=1) < _FAR
 
 
-def _near(share: Floats) -> Floats:
+def _near(utilisation: Floats) -> Floats:
     """Zero at the limit, and finest there."""
-    return np.arcsinh(8 * (np.minimum(share, _MOST_SHARE) - 1)) / 2
+    return np.arcsinh(8 * (np.minimum(utilisation, _MOST_UTILISATION) - 1)) / 2
 
 
-def _against(rates: Floats, needed: Floats, doubt: float) -> Floats:
+def _against(rates: Floats, needed: Floats, noise: float) -> Floats:
     """(GRADES, rates): zero where a rate is the needed one, and about -2 to 2."""
-    return np.arcsinh(4 * (rates - needed[:, None]) / (abs(rates) + needed[:, None] + doubt))
+    return np.arcsinh(4 * (rates - needed[:, None]) / (abs(rates) + needed[:, None] + noise))
 
 
-def _least(needs: Needs) -> tuple[Floats, Floats]:
+def _least(required: RequiredRates) -> tuple[Floats, Floats]:
     """The mean rate that reaches a total by each horizon, and the rate that is itself a limit."""
-    return needs.mm_per_day[:, TOTALS].min(axis=1), needs.mm_per_day[0, RATES].min(axis=0)
+    return required.mm_per_day[:, TOTALS].min(axis=1), required.mm_per_day[0, RATES].min(axis=0)
 
 
-def _sequence(situation: Situation, movement: Movement, needs: Needs) -> Floats:
+def _sequence(building: DailyBuilding, movement: Movement, required: RequiredRates) -> Floats:
     course_mm, noise_mm = movement.course_mm, movement.noise_mm
     rates, line = np.diff(course_mm)[-STEPS:], _FITTERS[1, _USUAL] @ course_mm
     scale = abs(line) + noise_mm / 2
-    totals, quick = _least(needs)
+    totals, quick = _least(required)
     channels = [
         *(_against(rates, needed, noise_mm) for needed in (*totals, quick)),
-        *(_near(needs.past[spans].max(axis=0)) for spans in (TOTALS, RATES)),
+        *(_near(required.past_utilisation[periods].max(axis=0)) for periods in (TOTALS, RATES)),
         np.arcsinh(rates / scale),
         np.arcsinh((course_mm[-STEPS:] - line * PAST_DAYS) / scale) / 2,
-        situation.read[:, -STEPS:].mean(axis=0),
+        building.read[:, -STEPS:].mean(axis=0),
         np.linspace(-1, 1, STEPS),
     ]
     return np.stack(np.broadcast_arrays(*channels), axis=2)
 
 
-def _chances_by_fit(movement: Movement, needs: Needs) -> list[Floats]:
+def _chances_by_fit(movement: Movement, required: RequiredRates) -> list[Floats]:
     """Each (GRADES, fits): where each fit would go, against what is needed."""
     levels, slopes, bends = _FITTERS @ movement.course_mm
-    totals, quick = _least(needs)
+    totals, quick = _least(required)
     # A movement that slows comes to rest; it does not turn back as a parabola would.
     means = {d: np.maximum(slopes + bends * d, slopes / 4) + levels / d for d in HORIZONS_DAYS}
     soon = slopes + bends * HORIZONS_DAYS[0]
@@ -111,27 +113,30 @@ def _chances_by_fit(movement: Movement, needs: Needs) -> list[Floats]:
     ]
 
 
-def _standing(situation: Situation, needs: Needs) -> Floats:
+def _standing(building: DailyBuilding, required: RequiredRates) -> Floats:
     """(GRADES, values): how each kind of criterion stands, now and on simple assumptions."""
     grades = np.array(GRADES)
-    shares = [
-        needs.past[..., -1],
-        *needs.still[:, TOTALS],
-        *needs.own,
-        needs.fast[:, SPANS.index("months")],
-        *(needs.jump[0, spans].max(axis=0) for spans in (TOTALS, RATES)),
+    utilisations = [
+        required.past_utilisation[..., -1],
+        *required.utilisation_if_stopped[:, TOTALS],
+        *required.utilisation_at_own_rates,
+        required.utilisation_if_fast[:, PERIODS.index("months")],
+        *(
+            required.utilisation_if_jump_holds[0, periods].max(axis=0)
+            for periods in (TOTALS, RATES)
+        ),
     ]
     rows = [
-        *np.log(needs.mm_per_day.transpose(1, 0, 2) + 0.01) / 2,
-        _near(np.vstack(shares)),
-        *(situation.grades.get(span, 1) >= grades for span in SPANS),
-        situation.grade >= grades,
+        *np.log(required.mm_per_day.transpose(1, 0, 2) + 0.01) / 2,
+        _near(np.vstack(utilisations)),
+        *(building.grades.get(period, 1) >= grades for period in PERIODS),
+        building.grade >= grades,
         np.eye(len(GRADES)),
     ]
     return np.vstack(rows).T
 
 
-def _character(situation: Situation, movement: Movement) -> Floats:
+def _character(building: DailyBuilding, movement: Movement) -> Floats:
     """Of the movement and its readings, whatever the grade."""
     _, slopes, bends = _FITTERS @ movement.course_mm
     shape, noise_mm = movement.shape, movement.noise_mm
@@ -143,10 +148,10 @@ def _character(situation: Situation, movement: Movement) -> Floats:
         np.arcsinh(slopes[_USUAL] / noise_mm),
         np.log(noise_mm / 0.1) / 2,
         np.log(movement.gauge_noise_mm / 0.1) / 2,
-        np.log(situation.step_days),
-        situation.surveyed,
-        min(situation.age_days / STEPS, 1),
-        np.arcsinh(situation.unconfirmed @ shape / (shape @ shape)),
+        np.log(building.step_days),
+        all(series.surveyed for series in building.series),
+        min(building.ages_days.max() / STEPS, 1),
+        np.arcsinh(building.unconfirmed @ shape / (shape @ shape)),
         shape[abs(shape).argmax()] < 0,
     ]
     return np.array(values)

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from settlewatch.domain.arrays import Floats32
+from settlewatch.forecast.daily_building import GRADES, DailyBuilding
 from settlewatch.forecast.grade.examples import Examples, Whole
 from settlewatch.forecast.grade.inputs import inputs_of
 from settlewatch.forecast.recurrent import run_network
-from settlewatch.forecast.situation import GRADES, Situation
 
 type Weights = Mapping[str, Floats32]
 
@@ -22,11 +22,11 @@ class Coming:
     attention: Floats32  # on each past day when judging the next grade up; empty at grade 4
 
 
-def coming_grade(weights: Weights, situation: Situation) -> Coming:
-    logits, attention = run_network(weights, *inputs_of(situation))
-    at_least = from_logits(logits[None], np.array([situation.floor]))[0]
+def coming_grade(weights: Weights, building: DailyBuilding) -> Coming:
+    logits, attention = run_network(weights, *inputs_of(building))
+    at_least = from_logits(logits[None], np.array([building.floor]))[0]
     bounds = np.pad(at_least, ((1, 1), (0, 0)), constant_values=((1, 0), (0, 0)))
-    next_up = attention[situation.grade - 1 : situation.grade].ravel()
+    next_up = attention[building.grade - 1 : building.grade].ravel()
     return Coming((bounds[:-1] - bounds[1:]).T, next_up)
 
 

@@ -1,4 +1,4 @@
-"""A building's recent movement as one shape and one course, which is cleaner than any track."""
+"""A building's recent movement as one shape and one course, less noisy than any one series."""
 
 from dataclasses import dataclass
 
@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from settlewatch.domain.arrays import Floats
-from settlewatch.forecast.situation import RECENT_DAYS, Situation
+from settlewatch.forecast.daily_building import RECENT_DAYS, DailyBuilding
+from settlewatch.instruments.tilt import TILT
 
 _SHAPE_DAYS = 20
 _LEVEL_DAYS = 3
@@ -16,18 +17,18 @@ _LEAST_NOISE_MM = 0.01
 
 @dataclass(frozen=True)
 class Movement:
-    shape: Floats  # (tracks,): the track that moves most has 1 mm
+    shape: Floats  # (series,): the series that moves most has 1 mm
     course_mm: Floats  # (RECENT_DAYS,): rising, and 0 today
-    correction: Floats  # (tracks,): what takes each track's own noise out of today's value
+    correction: Floats  # (series,): what takes each series' own noise out of today's value
     noise_mm: float  # of the course
-    gauge_noise_mm: float  # of the track that moves most
+    gauge_noise_mm: float  # of the series that moves most
 
 
-def movement_of(situation: Situation) -> Movement:
-    """The first principal component of the last days, each track weighted by its noise."""
-    mm = np.array([1 if q.endswith("_mm") else _MM_PER_TILT for _, q in situation.tracks])
-    daily, read = situation.daily[:, -RECENT_DAYS:], situation.read[:, -RECENT_DAYS:]
-    any_read, step_days = np.any(read, axis=0, keepdims=True), situation.step_days
+def movement_of(building: DailyBuilding) -> Movement:
+    """The first principal component of the last days, each series weighted by its noise."""
+    mm = np.array([_MM_PER_TILT if each.quantity == TILT.name else 1 for each in building.series])
+    daily, read = building.daily[:, -RECENT_DAYS:], building.read[:, -RECENT_DAYS:]
+    any_read, step_days = np.any(read, axis=0, keepdims=True), building.step_days
     noise = _noise(daily, read) * step_days + _LEAST_NOISE_MM / mm
     noise = np.maximum(noise, 0.5 * np.median(noise * mm) / mm)
     whitened = (daily - daily[:, -1:]) / noise[:, None]

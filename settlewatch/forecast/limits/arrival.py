@@ -1,14 +1,14 @@
-"""Days until a limit is reached, and whether that is sure enough to alarm on."""
+"""Days until a limit is reached, and whether that is certain enough to alarm on."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from settlewatch.domain.arrays import Floats, Indices
+from settlewatch.forecast.daily_building import AHEAD_DAYS
 from settlewatch.forecast.limits.trend import steady_rise
 from settlewatch.forecast.series.history import History
 from settlewatch.forecast.series.prediction import Forecast
-from settlewatch.forecast.situation import AHEAD_DAYS
 
 ALARM_DAYS = 30
 LOOK_DAYS = np.arange(AHEAD_DAYS + 1.0)
@@ -57,8 +57,8 @@ def arrival(
         days = min(steady, np.inf if days is None else days)
         earliest = min(days, np.inf if earliest is None else earliest)
     soon = days is not None and days <= ALARM_DAYS
-    sure = left <= trend.sure_rise(np.array(min(end, ALARM_DAYS)))
-    return Arrival(days, earliest, latest, soon and bool(sure))
+    certain = left <= trend.least_rise(np.array(min(end, ALARM_DAYS)))
+    return Arrival(days, earliest, latest, soon and bool(certain))
 
 
 def crossing(day: Floats | Indices, value: Floats, goal: float) -> float | None:

@@ -1,177 +1,222 @@
 """Days to the limits on what follows from the points' values: shape, lean and slow rates."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
 from math import inf
 
 import numpy as np
+from msgspec import structs
 
+from settlewatch.criteria import CRITERIA, RATE_CRITERIA
+from settlewatch.criteria.elementwise import agreed
+from settlewatch.criteria.grading import TRIGGERS
 from settlewatch.domain.arrays import Floats
-from settlewatch.domain.assessment import Limit
+from settlewatch.domain.assessment import Limit, SeriesKey
 from settlewatch.domain.outlook import Derived, TimeToLimit
+from settlewatch.forecast.daily_building import GRADES, DailyBuilding
 from settlewatch.forecast.limits.arrival import ALARM_DAYS, LOOK_DAYS, crossing
-from settlewatch.forecast.limits.trend import SHARE_OF_THE_WAY, Trend, steady_rise
+from settlewatch.forecast.limits.trend import SHARE_OF_THE_DISTANCE, Trend, steady_rise
+from settlewatch.forecast.paths import Level, Places, extended, rate_places, size_places
 from settlewatch.forecast.series.prediction import Forecast
-from settlewatch.forecast.shares import courses, limits_on, shares
-from settlewatch.forecast.situation import GRADES, TRIGGERS, Places, Situation, Span
 
-type Key = tuple[str, str]  # point and quantity
-
-_SPANS: tuple[Span, ...] = ("size", "slow", "months")
-_LEVELS = len(GRADES) + len(TRIGGERS)
+_LEVELS: list[Level] = [*((grade, 0) for grade in GRADES), (1, 1), (1, 2)]
 _DAYS = np.concatenate([np.arange(61), np.arange(65, len(LOOK_DAYS), 10)])
+_SLOW_RATES = [name for name, each in RATE_CRITERIA.items() if each.period in ("slow", "months")]
 _LEAST_READINGS = 4
+_NUDGE = 1e-6  # of a series, to find how much each place depends on it
 # By the time a slow rate is judged, months of readings show how far the weather moves the point.
-_SLOW_SHARE_OF_THE_WAY = 0.25
+_SLOW_SHARE_OF_THE_DISTANCE = 0.25
 # A slow rate can pass its limit with no more movement, once the record is long enough to judge.
-_SURE_WHEN_STILL = 1.15
+_CERTAIN_IF_STOPPED = 1.15
+
+
+@dataclass(frozen=True)
+class _Expected:
+    """One criterion on four paths: expected, fast, slow, and the lesser of slow and stopped."""
+
+    places: Places
+    weights: Floats  # (places, series): how much each place changes with each series
+    along: Callable[[int, Floats], Places]  # one place, on other paths of its own rise
 
 
 def derived_limits(
-    situation: Situation, paths: Mapping[Key, Forecast]
-) -> dict[Key, list[TimeToLimit]]:
-    """For each criterion and level, the place expected there first; by the track that drives it.
+    building: DailyBuilding, paths: Mapping[SeriesKey, Forecast]
+) -> dict[SeriesKey, list[TimeToLimit]]:
+    """For each criterion and level, the place expected there first; by the series that drives it.
 
-    `paths` are the tracks' forecasts on LOOK_DAYS. A track without one stays where it is.
+    `paths` are the series' forecasts on LOOK_DAYS. A series without one stays where it is.
     """
-    bands = np.zeros((3, len(situation.tracks), len(LOOK_DAYS) - 1))
-    for index, key in enumerate(situation.tracks):
-        if path := paths.get(key):
+    bands = np.zeros((3, len(building.series), len(LOOK_DAYS)))
+    for row, series in enumerate(building.series):
+        if path := paths.get((series.point, series.quantity)):
             edges = path.median, path.lower, path.upper
-            bands[:, index] = [edge[1:] - path.median[0] for edge in edges]
-    first: dict[tuple[str, int], tuple[Key, TimeToLimit]] = {}
+            bands[:, row, 1:] = [edge[1:] - path.median[0] for edge in edges]
+    criteria = [*_sizes(building, bands[..., _DAYS])]
     # Until a suspect reference is surveyed, only the differences between gauges are known.
-    spans = _SPANS[:1] if situation.reference_moved else _SPANS
-    for span in filter(situation.places.__contains__, spans):
-        found = sorted(_ways(situation, span, bands), key=lambda each: _urgency(each[2]))
-        for level, key, way in found:
-            first.setdefault((way.limit.criterion, level), (key, way))
-    by_track = defaultdict(list)
-    for (criterion, level), (key, way) in first.items():
-        worse = first.get((criterion, level + 1)) if level + 1 < len(GRADES) else None
-        if not worse or _urgency(worse[1]) > _urgency(way):
-            by_track[key].append(way)
-    return by_track
+    criteria += () if building.reference_moved else _slow_rates(building, bands)
+    by_series = defaultdict(list)
+    for expected in criteria:
+        first: dict[Level, tuple[SeriesKey, TimeToLimit]] = {}
+        for level, key, time in sorted(_times(building, expected), key=lambda x: _urgency(x[2])):
+            first.setdefault(level, (key, time))
+        for (grade, trigger), (key, time) in first.items():
+            worse = None if trigger else first.get((grade + 1, 0))
+            if not worse or _urgency(worse[1]) > _urgency(time):
+                by_series[key].append(time)
+    return by_series
 
 
-def _urgency(way: TimeToLimit) -> tuple[bool, float]:
-    return not way.confident, inf if way.days is None else way.days
+def _urgency(time: TimeToLimit) -> tuple[bool, float]:
+    return not time.confident, inf if time.days is None else time.days
 
 
-def _ways(
-    situation: Situation, span: Span, bands: Floats
-) -> Iterator[tuple[int, Key, TimeToLimit]]:
-    places = situation.places[span]
-    today = places.weights @ situation.daily[:, -1] + places.offsets
-    side = np.where((span == "size") & (today < 0), -1.0, 1.0)[:, None]
-    rises = _rises(side * places.weights, bands)
-    if span == "size":  # sizes count either way, so a wide edge would reach the other side
-        rises = np.maximum(rises, -abs(today)[:, None])
-    values = courses(situation, span, side * rises)
-    share = shares(situation, span, values, _DAYS, _LEVELS)
-    limits = limits_on(places, _DAYS)
-    # A movement often dies down within a month, so half of the second one must have been seen.
-    sure_days = min(situation.conventions.month_days / 2 if span == "months" else inf, ALARM_DAYS)
-    for level, row in _still_ahead(situation, span, limits, share[:, 0, :, 0]):
-        place, goal = places.names[row], float(limits[level, row, : ALARM_DAYS + 1].min())
-        goal = goal if goal < inf else float(limits[level, row].min())
-        days, earliest, latest = map(_crossing, share[level, :3, row])
-        sure = share[level, 3, row, : ALARM_DAYS + 1].max() >= _SURE_WHEN_STILL
-        if trend := _trend(situation, span, row, side[row, 0], goal):
-            steady, surely = _along(situation, span, level, row, side[row, 0], trend)
-            days, sure = min(days, steady, surely), sure or surely <= sure_days
-        if days < inf:
-            way = TimeToLimit(
-                limit=_limit(places, level, row, days),
-                days=days,
-                earliest_days=min(earliest, days),
-                latest_days=max(latest, days) if latest < inf else None,
-                confident=bool(sure) and days <= ALARM_DAYS,
-                derived=Derived(points=place.points, unit=place.unit),
-            )
-            driven = abs(places.weights[row] * situation.daily[:, -1])
-            yield level, situation.tracks[driven.argmax()], way
-
-
-def _rises(weights: Floats, bands: Floats) -> Floats:
-    """(4, places, days): expected, fast, slow, and the lesser of slow and standing still.
-
-    The tracks' errors are added as if they were independent.
-    """
+def _sizes(building: DailyBuilding, bands: Floats) -> Iterator[_Expected]:
+    """The series' errors are carried to each place as if they were independent."""
+    today = building.daily[:, -1, None, None]
     median, lower, upper = bands
-    adding, taking = weights.clip(0) ** 2, weights.clip(None, 0) ** 2
     above, below = (upper - median) ** 2, (median - lower) ** 2
-    expected = weights @ median
-    fast = expected + np.sqrt(adding @ above + taking @ below)
-    slow = expected - np.sqrt(adding @ below + taking @ above)
-    return np.array([expected, fast, slow, np.minimum(slow, 0)])
+    nudges = _NUDGE * np.eye(len(today))[:, None] * np.array([[1], [-1]])
+    for places, nudged in zip(
+        size_places(building, today + median[:, None]),
+        size_places(building, today + nudges),
+        strict=True,
+    ):
+        size = places.measure.size[:, 0]
+        now, (up, down) = size[:, :1], nudged.measure.size.transpose(1, 0, 2)
+        weights = agreed(up - now, now - down) / _NUDGE  # zero at a kink or a jump
+        adding, taking = weights.clip(0) ** 2, weights.clip(None, 0) ** 2
+        fast = size + np.sqrt(adding @ above + taking @ below)
+        slow = (size - np.sqrt(adding @ below + taking @ above)).clip(0)
+        sizes = np.stack([size, fast, slow, np.minimum(slow, now)], axis=1)
+        yield _Expected(_with_sizes(places, sizes), weights, partial(_size_along, places))
 
 
-def _still_ahead(
-    situation: Situation, span: Span, limits: Floats, share_today: Floats
-) -> list[list[int]]:
-    """Levels and places. A level that its criterion has reached elsewhere is no news."""
-    places = situation.places[span]
-    criteria = np.array([place.criterion for place in places.names])
-    reached = (share_today >= 1) @ (criteria[:, None] == criteria)
-    # The limits on one point's own size are in its track.
-    derived = [span != "size" or len(place.points) > 1 for place in places.names]
-    lost = (places.weights != 0) @ situation.lost
-    wanted = ~reached & derived & ~lost & (limits.min(axis=2) < inf)
-    found: list[list[int]] = np.argwhere(wanted).tolist()
-    return found
+def _with_sizes(places: Places, sizes: Floats) -> Places:
+    return replace(places, measure=structs.replace(places.measure, size=sizes))
 
 
-def _trend(situation: Situation, span: Span, row: int, side: float, limit: float) -> Trend | None:
+def _size_along(places: Places, row: int, rises: Floats) -> Places:
+    return _with_sizes(places, places.measure.size[row, 0, 0] + rises[None, :, _DAYS]).only(row)
+
+
+def _slow_rates(building: DailyBuilding, bands: Floats) -> Iterator[_Expected]:
+    def judge(criteria: list[str], rows: list[int], changes: Floats) -> list[Places]:
+        values = extended(building.daily[rows], changes[..., 1:])
+        paths = np.arange(changes.shape[1])[:, None]
+        return rate_places(building, criteria, rows, values, paths, _DAYS[None])
+
+    def along(criterion: str, rows: list[int], place: int, rises: Floats) -> Places:
+        return judge([criterion], [rows[place]], rises[None])[0]
+
+    median, lower, upper = bands
+    changes = np.stack([median, upper, lower, lower.clip(None, 0)], axis=1)
+    row_of = {(series.point, series.quantity): row for row, series in enumerate(building.series)}
+    for places in judge(_SLOW_RATES, list(row_of.values()), changes):
+        quantity = RATE_CRITERIA[places.criterion].quantity.name
+        rows = [row_of[point, quantity] for (point,) in places.points]
+        yield _Expected(places, np.eye(len(row_of))[rows], partial(along, places.criterion, rows))
+
+
+def _times(
+    building: DailyBuilding, expected: _Expected
+) -> Iterator[tuple[Level, SeriesKey, TimeToLimit]]:
+    places, criterion = expected.places, CRITERIA[expected.places.criterion]
+    # A movement often dies down within a month, so half of the second one must have been seen.
+    half_month = building.conventions.month_days / 2 if criterion.period == "months" else inf
+    rows = _wanted_places(building, expected)
+    for level in _LEVELS if rows else ():
+        limits = np.broadcast_to(
+            places.limits(building, level, _DAYS), (len(places.points), len(_DAYS))
+        )
+        if limits.min() == inf:
+            continue
+        utilisation = places.utilisation(building, level, _DAYS[None])
+        if utilisation[:, 0, 0].max() >= 1:  # it has been reached already, here or elsewhere
+            continue
+        soon = limits[:, : ALARM_DAYS + 1].min(axis=1)
+        goals = np.where(soon < inf, soon, limits.min(axis=1))
+        for row in rows:
+            days, earliest, latest = map(_crossing, utilisation[row, :3])
+            certain = utilisation[row, 3, : ALARM_DAYS + 1].max() >= _CERTAIN_IF_STOPPED
+            if goals[row] < inf and (trend := _trend(building, expected, row, goals[row])):
+                steady, surely = _along_trend(building, expected, level, row, trend)
+                days = min(days, steady, surely)
+                certain |= surely <= min(half_month, ALARM_DAYS)
+            if days < inf:
+                time = TimeToLimit(
+                    limit=_limit(building, places.only(row), level, days),
+                    days=days,
+                    earliest_days=min(earliest, days),
+                    latest_days=max(latest, days) if latest < inf else None,
+                    confident=bool(certain) and days <= ALARM_DAYS,
+                    derived=Derived(points=places.points[row], unit=criterion.unit),
+                )
+                driver = building.series[
+                    abs(expected.weights[row] * building.daily[:, -1]).argmax()
+                ]
+                yield level, (driver.point, driver.quantity), time
+
+
+def _wanted_places(building: DailyBuilding, expected: _Expected) -> list[int]:
+    """Those that rest on working points. The limits on one point's own size are in its series."""
+    places, depends = expected.places, expected.weights != 0
+    failed = depends @ np.array([series.point in building.failed for series in building.series])
+    return [
+        row
+        for row in np.flatnonzero(depends.any(axis=1) & ~failed).tolist()
+        if places.criterion in RATE_CRITERIA or len(places.points[row]) > 1
+    ]
+
+
+def _trend(building: DailyBuilding, expected: _Expected, row: int, limit: float) -> Trend | None:
     """Of the place's readings, toward the movement that the limit comes to."""
-    places, conventions = situation.places[span], situation.conventions
-    weights = side * places.weights[row]
-    value = weights @ situation.daily
-    if span == "size":
-        goal = limit - side * places.offsets[row]
-    elif span == "slow":
-        value -= value[-1 - conventions.slow_days]
-        goal = limit * conventions.slow_days + places.margins[row]
-    else:
-        value -= value[-1 - conventions.month_days]
-        goal = 2 * (limit + places.margins[row])
-    read = np.flatnonzero(situation.read[weights != 0].all(axis=0))
+    weights, conventions = expected.weights[row], building.conventions
+    read = np.flatnonzero(building.read[weights != 0].all(axis=0))
     if len(read) < _LEAST_READINGS:
         return None
-    day = read + 1.0 - len(value)
-    share = _SLOW_SHARE_OF_THE_WAY if span == "slow" else SHARE_OF_THE_WAY
-    return steady_rise(day, value[read], max(goal, places.doubts[row]), share)
+    value, share = weights @ building.daily, SHARE_OF_THE_DISTANCE
+    uncertainty = building.series[weights.argmax()].uncertainty
+    match CRITERIA[expected.places.criterion].period:
+        case "slow":
+            value -= value[-1 - conventions.slow_days]
+            goal = max(limit * conventions.slow_days + uncertainty.margin, uncertainty.season)
+            share = _SLOW_SHARE_OF_THE_DISTANCE
+        case "months":
+            value -= value[-1 - conventions.month_days]
+            goal = max(2 * (limit + uncertainty.margin), uncertainty.two_months)
+        case _:
+            goal = max(limit - expected.places.measure.size[row, 0, 0] + value[-1], 0.0)
+    return steady_rise(read + 1.0 - len(value), value[read], goal, share)
 
 
-def _along(
-    situation: Situation, span: Span, level: int, row: int, side: float, trend: Trend
+def _along_trend(
+    building: DailyBuilding, expected: _Expected, level: Level, row: int, trend: Trend
 ) -> tuple[float, float]:
     """Days to the limit at the trend's rate, unless it is fading; and at the least it will do."""
-    ahead = LOOK_DAYS[1:]
-    steady = ahead * (0.0 if trend.fading_per_day else trend.rate_per_day)
-    alone = replace(situation, places={span: situation.places[span].only(row)})
-    values = courses(alone, span, side * np.array([steady, trend.sure_rise(ahead)])[:, None])
-    share = shares(alone, span, values, _DAYS, _LEVELS)[level, :, 0]
-    return _crossing(share[0]), _crossing(share[1])
+    steady = LOOK_DAYS * (0.0 if trend.fading_per_day else trend.rate_per_day)
+    place = expected.along(row, np.array([steady, trend.least_rise(LOOK_DAYS)]))
+    (utilisation,) = place.utilisation(building, level, _DAYS[None])
+    return _crossing(utilisation[0]), _crossing(utilisation[1])
 
 
-def _crossing(share: Floats) -> float:
-    days = crossing(_DAYS, share, 1.0)
+def _crossing(utilisation: Floats) -> float:
+    days = crossing(_DAYS, utilisation, 1.0)
     return inf if days is None else days
 
 
-def _limit(places: Places, level: int, row: int, days: float) -> Limit:
+def _limit(building: DailyBuilding, place: Places, level: Level, days: float) -> Limit:
     """The one in force when it is reached."""
-    day = _DAYS[np.searchsorted(_DAYS, days)]
-    values = places.limits[:, int(places.capped[day]), level, row]
-    since = stage = places.stage[day]
+    values = [each.value if each else inf for (each,) in place.thresholds(building, level)]
+    since = stage = building.stage[_DAYS[np.searchsorted(_DAYS, days)]]
     while since and values[since - 1] == values[stage]:
         since -= 1
+    grade, trigger = level
     return Limit(
-        criterion=places.names[row].criterion,
-        value=float(values[stage]),
-        grade=GRADES[level] if level < len(GRADES) else None,
-        trigger=None if level < len(GRADES) else TRIGGERS[level - len(GRADES)],
-        from_ms=places.from_ms[since],
+        criterion=place.criterion,
+        value=values[stage],
+        grade=None if trigger else grade,
+        trigger=TRIGGERS[trigger] if trigger else None,
+        from_ms=building.stages[since][0],
     )

@@ -11,8 +11,8 @@ from settlewatch.domain.arrays import Floats
 
 _WINDOWS_DAYS = np.array([4, 6, 9, 12, 15, 18, 22, 30, 45, 60, 90, 135, 200, 365])
 _PARTS = 3
-# Weather and seasons move a gauge too. A trend has covered this share of the way to the goal,
-SHARE_OF_THE_WAY = 0.4
+# Weather and seasons move a gauge too. A trend has covered this share of the distance to the goal,
+SHARE_OF_THE_DISTANCE = 0.4
 # this share of the goal itself,
 _SHARE_OF_THE_GOAL = 0.05
 # and this many times the most that the point has lately fallen back within as long a time;
@@ -25,17 +25,17 @@ _SWING_READINGS = 120
 class Trend:
     level: float  # at the last reading, free of its scatter
     rate_per_day: float
-    doubt: float  # the share of the rate that scatter could explain
+    uncertainty: float  # the share of the rate that scatter could explain
     fading_per_day: float  # 0 unless it is plainly slowing
 
-    def sure_rise(self, days: Floats) -> Floats:
+    def least_rise(self, days: Floats) -> Floats:
         fading = self.fading_per_day
         reach = -np.expm1(-fading * days) / fading if fading else days
-        return self.rate_per_day * (1 - self.doubt) * reach
+        return self.rate_per_day * (1 - self.uncertainty) * reach
 
 
 def steady_rise(
-    day: Floats, value: Floats, goal: float, share_of_the_way: float = SHARE_OF_THE_WAY
+    day: Floats, value: Floats, goal: float, share_of_the_distance: float = SHARE_OF_THE_DISTANCE
 ) -> Trend | None:
     """The shortest recent stretch with a large rise toward `goal` that kept on throughout.
 
@@ -46,7 +46,7 @@ def steady_rise(
     firsts = np.unique(np.minimum(firsts, len(day) - _PARTS - 1))[::-1]
     for first in firsts[firsts >= 0]:
         # A few readings can line up by chance, so they have to show more.
-        share = share_of_the_way * (1 + 1 / (len(day) - 1 - first))
+        share = share_of_the_distance * (1 + 1 / (len(day) - 1 - first))
         least = max(share * (goal - value[first]), _SHARE_OF_THE_GOAL * goal)
         if value[-1] - value[first] < least or not (trend := _fit(day[first:], value[first:])):
             continue

@@ -71,9 +71,9 @@ def check_model(model: str) -> None:
 def look_ahead(history: History, day: Floats, model: str = "auto") -> Forecast:
     """`predict`, with `day` counted from the last reading."""
     ahead = np.maximum(np.nan_to_num(day), 0).ravel()
-    measured, doubt = np.interp(day, history.day, history.value), 0.0
+    measured, jump = np.interp(day, history.day, history.value), 0.0
     if model not in BASELINES:
-        history, doubt = without_jumps(history)
+        history, jump = without_jumps(history)
         model = model if len(history.day) >= LEAST_FOR_LEARNED else "last-value"
     last, size = history.value[-1], float(np.ptp(history.value))
     if len(history.day) < 3 or size == 0:
@@ -82,7 +82,7 @@ def look_ahead(history: History, day: Floats, model: str = "auto") -> Forecast:
         # On matrices this small, more threads only spin, at several times the CPU.
         with _thread_pools().limit(limits=1, user_api="blas"):
             change = _change(replace(history, value=(history.value - last) / size), ahead, model)
-    edges = (change.median, 0), (change.lower, min(doubt, 0)), (change.upper, max(doubt, 0))
+    edges = (change.median, 0), (change.lower, min(jump, 0)), (change.upper, max(jump, 0))
     median, lower, upper = (
         np.where(day > 0, last + size * part.reshape(day.shape) + more, measured)
         for part, more in edges

@@ -8,10 +8,11 @@ from msgspec import Struct
 from settlewatch.assess.assessor import Assessor
 from settlewatch.config.site import Site
 from settlewatch.config.structure import Structure
-from settlewatch.domain.assessment import Track
+from settlewatch.domain.assessment import DailySeries
 from settlewatch.domain.times import DAY_MS
 from settlewatch.engine.progress import Checkpoint, Forecasts
 from settlewatch.engine.timeline import outlooks_of
+from settlewatch.instruments.settlement import SETTLEMENT
 from settlewatch.store.base import Row, Store
 from settlewatch.store.results.forecasts import outlook_rows
 lazy from settlewatch.engine.grade_ahead import grade_outlooks
@@ -39,22 +40,24 @@ def forecast(
         write(list(outlook_rows(job.structure.id, outlooks)))
     earlier = store.read_rows("forecast", job.structure.id, time_ms - _SCORED_MS, time_ms)
     ahead = grade_outlooks(assessor, outlooks, job.weights)
-    record = track_record(_outcomes(earlier, assessor.tracks()))
+    record = track_record(_outcomes(earlier, assessor.daily_series()))
     return Forecasts(job.request, time_ms, outlooks, ahead, record)
 
 
 def _outcomes(
-    forecasts: list[Row], tracks: list[Track]
+    forecasts: list[Row], all_series: list[DailySeries]
 ) -> Iterator[tuple[int, float, float, float, float, float]]:
     """Each settlement forecast with the measured value of its day, where there is one."""
-    settlement = {track.point: track for track in tracks if track.quantity == "settlement_mm"}
+    settlement = {
+        series.point: series for series in all_series if series.quantity == SETTLEMENT.name
+    }
     for row in forecasts:
-        track = settlement.get(row.tags["point"])
-        if track is None or row.tags["quantity"] != track.quantity:
+        series = settlement.get(row.tags["point"])
+        if series is None or row.tags["quantity"] != series.quantity:
             continue
-        at = bisect_left(track.time_ms, row.time_ms - DAY_MS // 2)
-        if at < len(track.time_ms) and track.time_ms[at] <= row.time_ms + DAY_MS // 2:
+        at = bisect_left(series.time_ms, row.time_ms - DAY_MS // 2)
+        if at < len(series.time_ms) and series.time_ms[at] <= row.time_ms + DAY_MS // 2:
             origin, median, lower, upper = (
                 float(row.fields[key]) for key in ("origin_value", "median", "lower", "upper")
             )
-            yield int(row.tags["days"]), origin, median, lower, upper, track.value[at]
+            yield int(row.tags["days"]), origin, median, lower, upper, series.value[at]

@@ -10,23 +10,22 @@ from settlewatch.assess.assessor import Assessor
 from settlewatch.config.limits import Stage
 from settlewatch.domain.sweeps import Sweep
 from settlewatch.domain.times import DAY_MS, to_datetime
-from settlewatch.engine.situation import latest
 from settlewatch.engine.timeline import outlooks_of, still_ahead
 from tests.forecast.grade.buildings import START_MS, assessed, sweeps, wall
 
 
 def derived(assessor):
-    """By criterion and level: the point that drives it, and the way there."""
+    """By criterion and level: the point that drives it, and the time to it."""
     return {
-        (way.limit.criterion, way.limit.grade or way.limit.trigger): (outlook.point, way)
+        (time.limit.criterion, time.limit.grade or time.limit.trigger): (outlook.point, time)
         for outlook in outlooks_of(assessor)
-        for way in outlook.to_limits
-        if way.derived
+        for time in outlook.to_limits
+        if time.derived
     }
 
 
 def confident(assessor):
-    return {key for key, (_, way) in derived(assessor).items() if way.confident}
+    return {key for key, (_, time) in derived(assessor).items() if time.confident}
 
 
 def first_alarms(structure, days, settlement_mm, forecast_from=0):
@@ -45,18 +44,18 @@ def first_alarms(structure, days, settlement_mm, forecast_from=0):
 def test_a_slope_is_expected_before_any_points_own_limit(sign):
     # 0.2 mm a day over 4 m: amber, at 1.4 mm/m, comes on day 28, and 10 mm only on day 50.
     assessor = assessed(wall(2, 4.0), 18, lambda day: np.array([0, sign * 0.2 * day]))
-    point, way = derived(assessor)["slope", "amber"]
-    assert (point, way.derived.points, way.derived.unit) == ("P1", ("P0", "P1"), "mm/m")
-    assert (way.limit.value, way.confident) == (1.4, True)
-    assert way.earliest_days <= way.days == pytest.approx(10, abs=1)
-    assert outlooks_of(assessor)[1].to_limits[0] == way
+    point, time = derived(assessor)["slope", "amber"]
+    assert (point, time.derived.points, time.derived.unit) == ("P1", ("P0", "P1"), "mm/m")
+    assert (time.limit.value, time.confident) == (1.4, True)
+    assert time.earliest_days <= time.days == pytest.approx(10, abs=1)
+    assert outlooks_of(assessor)[1].to_limits[0] == time
 
 
 def test_hogging_is_expected_where_the_ends_of_a_wall_sink():
     # 0.15 mm a day over 6 m reaches 1 mm/m on day 40.
     assessor = assessed(wall(3, 6.0), 25, lambda day: np.array([0.15, 0, 0.15]) * day)
-    _, way = derived(assessor)["hogging", 2]
-    assert way.confident and way.days == pytest.approx(15, abs=1.5)
+    _, time = derived(assessor)["hogging", 2]
+    assert time.confident and time.days == pytest.approx(15, abs=1.5)
 
 
 def test_even_settlement_beside_a_dead_gauge_is_no_slope():
@@ -80,7 +79,7 @@ def test_creep_after_a_long_quiet_is_warned_of_a_week_before_the_slow_rate():
 @pytest.mark.parametrize(("works", "grade"), [(False, 3), (True, 2)])
 def test_the_monthly_rate_is_expected_once_the_record_holds_two_months(works, grade):
     assessor = assessed(wall(1, walls=(), works=works), 47, lambda day: 0.1 * day)
-    found = {level: way for (c, level), (_, way) in derived(assessor).items() if "month" in c}
+    found = {level: time for (c, level), (_, time) in derived(assessor).items() if "month" in c}
     assert list(found) == [grade]
     assert found[grade].confident and found[grade].days == pytest.approx(10, abs=1)
 
@@ -129,9 +128,9 @@ def test_a_limit_that_was_reached_since_the_forecast_is_no_longer_ahead():
         return np.array([0, 0.2 * day])
 
     before = outlooks_of(assessed(wall(2, 4.0), 26, moved))
-    after = still_ahead(before, latest(assessed(wall(2, 4.0), 30, moved)))
+    after = still_ahead(before, assessed(wall(2, 4.0), 30, moved).latest())
     amber = [
-        [way.limit.trigger for way in each[1].to_limits if way.derived].count("amber")
+        [time.limit.trigger for time in each[1].to_limits if time.derived].count("amber")
         for each in (before, after)
     ]
     assert amber == [1, 0]

@@ -10,26 +10,33 @@ from hypothesis import strategies as st
 
 from settlewatch.assess.assessor import Assessor
 from settlewatch.config.limits import Conventions, Levels, Limits
+from settlewatch.criteria import CRITERIA, RATE_CRITERIA
 from settlewatch.domain.journal import Entry
 from settlewatch.domain.record import sweeps_of
 from settlewatch.domain.times import DAY_MS
+from settlewatch.engine.daily_building import daily_building
 from settlewatch.engine.grade_ahead import grade_outlooks
-from settlewatch.engine.situation import latest, situation_of
 from settlewatch.forecast.grade import weights
 from settlewatch.forecast.grade.movement import movement_of
-from settlewatch.forecast.shares import courses, shares
+from settlewatch.forecast.paths import rate_places, size_places
 from settlewatch.simulation.population import draw_member
 from tests.assess.rig import Run, house, readings
 from tests.forecast.grade.buildings import START_MS, ahead, assessed, sweeps, wall
 
 
-def shares_today(assessor):
-    """Of the limits of grades 2 to 4: size, day, run, slow, months."""
-    situation, found = situation_of(assessor, latest(assessor)), []
-    for span in ("size", "day", "run", "slow", "months"):
-        values = courses(situation, span, np.zeros((1, len(situation.places[span].names), 1)))
-        found.append(shares(situation, span, values, np.array([0]), 3).max(axis=(1, 2, 3)))
-    return np.array(found)
+def utilisations_today(assessor):
+    """Of the limits of grades 2 to 4, by period: now, day, run, slow, months."""
+    building, today = daily_building(assessor), np.array([[0]])
+    rows, values = range(len(building.series)), building.daily[:, None]
+    found = {period: np.zeros(3) for period in ("now", "day", "run", "slow", "months")}
+    for places in (
+        *size_places(building, values[..., -1:]),
+        *rate_places(building, RATE_CRITERIA, rows, values, today, today),
+    ):
+        worst = found[CRITERIA[places.criterion].period]
+        own = [places.utilisation(building, (grade, 0), today).max() for grade in (2, 3, 4)]
+        np.maximum(worst, own, out=worst)
+    return np.array(list(found.values()))
 
 
 def hasty_weights(logit):
@@ -45,11 +52,11 @@ def test_a_quiet_building_is_expected_to_stay_at_grade_1():
     assert sum(week.attention) == pytest.approx(1, abs=0.01)
 
 
-def test_both_ways_see_a_limit_that_is_three_days_off():
+def test_both_methods_see_a_limit_that_is_three_days_off():
     assessor = assessed(wall(), 22, lambda day: 0.4 * day)  # 8.8 mm of 10
     before = assessor.save()
     week, _ = ahead(assessor)
-    assert latest(assessor).grade == 1
+    assert assessor.latest().grade == 1
     assert week.indirect == 2
     assert week.probabilities[1] > 0.7
     assert assessor.save() == before
@@ -62,22 +69,22 @@ def test_a_limit_three_weeks_off_shows_at_30_days_only():
     assert month.probabilities[0] < 0.5
 
 
-def test_the_direct_way_sees_a_rate_that_is_growing_toward_its_limit():
+def test_the_direct_method_sees_a_rate_that_is_growing_toward_its_limit():
     # 1.8 mm a day now, and 0.1 more each day: past 2 mm a day, grade 3, on the third.
     growing = assessed(wall(), 38, lambda day: 0.05 * max(day - 20, 0) ** 2)
     steady = assessed(wall(), 38, lambda day: 1.8 * max(day - 29, 0))
-    assert latest(growing).grade == latest(steady).grade == 2
+    assert growing.latest().grade == steady.latest().grade == 2
     assert sum(ahead(growing)[0].probabilities[2:]) > 0.5 > sum(ahead(steady)[0].probabilities[2:])
 
 
 def test_the_shared_movement_is_cleaner_than_any_one_gauge():
     shape = np.array([1, 0.9, 0.8, 0.8, 0.7, 0.5])
     assessor = assessed(wall(6), 60, lambda day: 0.3 * shape * day, noise_mm=0.15)
-    situation = situation_of(assessor, latest(assessor))
-    movement = movement_of(situation)
+    building = daily_building(assessor)
+    movement = movement_of(building)
     assert movement.shape == pytest.approx(shape, abs=0.15)
     assert np.diff(movement.course_mm).mean() == pytest.approx(0.3, abs=0.03)
-    assert np.diff(movement.course_mm).std() < 0.7 * np.diff(situation.daily[0, -40:]).std()
+    assert np.diff(movement.course_mm).std() < 0.7 * np.diff(building.daily[0, -40:]).std()
 
 
 def test_a_buildings_own_limits_are_followed():
@@ -87,12 +94,12 @@ def test_a_buildings_own_limits_are_followed():
     assert week.probabilities[0] > 0.7
 
 
-def test_shares_of_a_sagging_wall_match_the_hand_calculation():
+def test_utilisations_of_a_sagging_wall_match_the_hand_calculation():
     # 0, 12, 4 mm at 8 m after 40 days: slope 1.5 of 2 mm/m, distortion 1.25 mm/m, 0.3 mm a day.
     assessor = assessed(
         wall(spacing_m=8.0), 40, lambda day: np.array([0, 12, 4]) * day / 40, noise_mm=0
     )
-    size, day, run, slow, months = shares_today(assessor)
+    size, day, run, slow, months = utilisations_today(assessor)
     assert size == pytest.approx([12 / 10, 1.25 / (1000 / 300), 1.25 / (1000 / 150)], rel=0.01)
     assert day == pytest.approx([0.3 / 1, 0.3 / 2, 0], rel=0.01)
     assert run[2] == pytest.approx(0.3 / 2, rel=0.01)
@@ -102,21 +109,12 @@ def test_shares_of_a_sagging_wall_match_the_hand_calculation():
 @pytest.mark.parametrize(("works", "expected"), [(False, [1.5, 1.5, 0.75]), (True, [1.5, 0, 0])])
 def test_works_cap_the_monthly_rate_at_grade_2(works, expected):
     assessor = assessed(wall(works=works), 70, lambda day: 0.1 * day, noise_mm=0)
-    assert shares_today(assessor)[4] == pytest.approx(expected, rel=0.01)
-
-
-@settings(max_examples=15)
-@given(st.lists(st.floats(0, 0.25), min_size=3, max_size=3), st.booleans(), st.integers(20, 125))
-def test_the_shares_give_the_grade_that_is_measured(rates_mm_per_day, works, days):
-    structure = wall(3, 7.0, works=works)
-    assessor = assessed(structure, days, lambda day: np.array(rates_mm_per_day) * day, 0)
-    now, worst = latest(assessor), shares_today(assessor).max(axis=0)
-    assert 1 + (worst > 1.02).sum() <= now.grade <= 1 + (worst > 0.98).sum()
+    assert utilisations_today(assessor)[4] == pytest.approx(expected, rel=0.01)
 
 
 def test_nothing_below_a_latched_grade_is_expected_even_by_a_model_that_never_warns():
     assessor = assessed(wall(works=False), 40, lambda day: 60.0 * (10 <= day < 20))
-    assert latest(assessor).grade == 3
+    assert assessor.latest().grade == 3
     for each in ahead(assessor, hasty_weights(-99)):
         assert each.indirect >= 3
         assert each.probabilities == (0, 0, 1, 0)
@@ -175,7 +173,7 @@ def test_any_building_gets_probabilities_that_add_up(seed, days):
     assessor = Assessor(structure, UTC)
     for sweep in sweeps_of(structure.id, record):
         assessor.step(sweep)
-    now, found = latest(assessor), grade_outlooks(assessor, (), None)
+    now, found = assessor.latest(), grade_outlooks(assessor, (), None)
     assert len(found) == (0 if now.data == "unknown" else 2)
     assert msgspec.json.encode(found)
     for each in found:

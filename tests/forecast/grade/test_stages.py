@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 from settlewatch.alerts.machine import AlarmMachine
 from settlewatch.config.limits import Levels, Limits, Stage
 from settlewatch.domain.times import DAY_MS, to_datetime
-from settlewatch.engine.situation import latest
 from settlewatch.engine.timeline import outlooks_of, still_ahead
 from tests.forecast.grade.buildings import START_MS, ahead, assessed, sweeps, wall
 
@@ -25,14 +24,14 @@ def point(*stages):
 
 
 def to_grade_2(assessor, criterion="settlement"):
-    outlooks = still_ahead(outlooks_of(assessor), latest(assessor))
-    ways = (way for outlook in outlooks for way in outlook.to_limits)
-    found = [way for way in ways if (way.limit.criterion, way.limit.grade) == (criterion, 2)]
-    return min(found, key=lambda way: np.inf if way.days is None else way.days, default=None)
+    outlooks = still_ahead(outlooks_of(assessor), assessor.latest())
+    times = (time for outlook in outlooks for time in outlook.to_limits)
+    found = [time for time in times if (time.limit.criterion, time.limit.grade) == (criterion, 2)]
+    return min(found, key=lambda time: np.inf if time.days is None else time.days, default=None)
 
 
 def alarm_texts(assessor):
-    machine, now = AlarmMachine("house", None), latest(assessor)
+    machine, now = AlarmMachine("house", None), assessor.latest()
     machine.assessed(now)
     return [event.text for event in machine.forecast(now.time_ms, outlooks_of(assessor))]
 
@@ -41,15 +40,15 @@ def test_a_limit_that_is_raised_in_time_is_not_expected():
     # 0.25 mm a day would reach 10 mm on day 40, and reaches 18 mm on day 72.
     assert to_grade_2(assessed(point(), 24, lambda day: 0.25 * day)).confident
     assessor = assessed(point(stage(30, settlement=18)), 24, lambda day: 0.25 * day)
-    way = to_grade_2(assessor)
-    assert (way.limit.value, way.limit.from_ms) == (18, START_MS + 30 * DAY_MS)
-    assert way.earliest_days <= 48 < way.days + 3 and not way.confident
+    time = to_grade_2(assessor)
+    assert (time.limit.value, time.limit.from_ms) == (18, START_MS + 30 * DAY_MS)
+    assert time.earliest_days <= 48 < time.days + 3 and not time.confident
 
 
 def test_a_limit_that_is_raised_too_late_is_still_expected():
-    way = to_grade_2(assessed(point(stage(50, settlement=18)), 24, lambda day: 0.25 * day))
-    assert (way.limit.value, way.limit.until_ms) == (10, START_MS + 50 * DAY_MS)
-    assert way.days == pytest.approx(16, abs=1.5) and way.confident
+    time = to_grade_2(assessed(point(stage(50, settlement=18)), 24, lambda day: 0.25 * day))
+    assert (time.limit.value, time.limit.until_ms) == (10, START_MS + 50 * DAY_MS)
+    assert time.days == pytest.approx(16, abs=1.5) and time.confident
 
 
 @pytest.mark.parametrize("sign", [1, -1])
@@ -69,24 +68,24 @@ def test_a_point_at_rest_is_warned_of_a_limit_that_will_fall_below_it(sign):
 
 def test_a_level_that_is_reached_is_no_news_under_a_lower_limit():
     assessor = assessed(point(stage(55, settlement=5)), 50, lambda day: 12 * min(day / 20, 1))
-    assert latest(assessor).grade == 2 and to_grade_2(assessor) is None
+    assert assessor.latest().grade == 2 and to_grade_2(assessor) is None
 
 
 def test_a_stage_for_another_point_or_criterion_changes_nothing():
-    def ways(*stages):
+    def times(*stages):
         assessor = assessed(wall(2, stages=stages), 24, lambda day: 0.25 * day)
         return outlooks_of(assessor)[0].to_limits
 
-    assert ways(stage(30, ("P1",), settlement=18), stage(33, daily_rate=3)) == ways()
+    assert times(stage(30, ("P1",), settlement=18), stage(33, daily_rate=3)) == times()
 
 
 @pytest.mark.parametrize(("limit", "days"), [(1.2, 6), (0.5, 3), (3.0, 42)])
 def test_a_slope_meets_the_limit_of_its_day(limit, days):
     # 0.2 mm a day over 4 m is 0.05 mm/m a day, and 0.9 mm/m today.
     structure = wall(2, 4.0, stages=(stage(21, slope=limit),))
-    way = to_grade_2(assessed(structure, 18, lambda day: np.array([0, 0.2 * day])), "slope")
-    assert (way.limit.value, way.limit.from_ms) == (limit, START_MS + 21 * DAY_MS)
-    assert way.days == pytest.approx(days, abs=1.5) and way.confident == (days <= 30)
+    time = to_grade_2(assessed(structure, 18, lambda day: np.array([0, 0.2 * day])), "slope")
+    assert (time.limit.value, time.limit.from_ms) == (limit, START_MS + 21 * DAY_MS)
+    assert time.days == pytest.approx(days, abs=1.5) and time.confident == (days <= 30)
 
 
 @settings(max_examples=15, deadline=None, derandomize=True)

@@ -1,13 +1,15 @@
 """The shape of a settlement: slopes, distortion along walls, and the plane that fits best."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import accumulate, pairwise
 from math import atan2, cos, dist, radians, sqrt
+from operator import mul
 
 from msgspec import Struct
 
-from settlewatch.assess.robust import mean
 from settlewatch.config.structure import Structure
+from settlewatch.criteria.elementwise import Values, maximum
+from settlewatch.instruments import QUANTITIES
 
 type Position = tuple[float, float]
 type Wall = list[tuple[str, float]]  # each point, with its distance along the wall in m
@@ -17,110 +19,107 @@ _MIN_NEIGHBOUR_M = 2.0  # closer points, unless a wall joins them, would turn no
 _MIN_BREADTH_M = 1.0  # the standard deviation of the points across their longest direction
 
 
-class Bend(Struct, gc=False):
-    """The worst segment of a wall that bends one way."""
+class Segment(Struct, gc=False):
+    """A wall between two neighbouring points, against the chord between the wall's ends."""
 
-    distortion_mm_per_m: float
     points: tuple[str, ...]
+    distortion_mm_per_m: Values  # angular distortion: its slope less the chord's
+    sag_mm: Values  # of its middle below the chord
+    deflection_mm_per_m: Values  # of its second point below the chord, over the wall's length
 
 
-class WallShape(Struct, gc=False):
-    sagging: Bend
-    hogging: Bend
-    deflection_mm_per_m: float  # positive when sagging
-
-
-class Plane(Struct, gc=False):
-    origin_mm: float
-    x_mm_per_m: float
-    y_mm_per_m: float
-    residual_mm: float  # the largest
+class Plane(Struct):
+    tilt_mm_per_m: Values
     breadth_m: float
+    offsets_m: Sequence[Position]  # of the points from their centre
+    settlements_mm: Sequence[Values]
+
+    def residual_mm(self) -> Values:
+        """Return the largest departure of a point from the plane."""
+        b, c = self.tilt_mm_per_m.real, self.tilt_mm_per_m.imag
+        middle_mm = sum(self.settlements_mm) / len(self.settlements_mm)
+        points = zip(self.offsets_m, self.settlements_mm, strict=True)
+        return maximum(*[abs(value - middle_mm - b * x - c * y) for (x, y), value in points])
 
 
-def wall_shape(wall: Wall, settlement_mm: Mapping[str, float]) -> WallShape | None:
-    """Angular distortion is slope less rigid tilt. It needs three points with a value."""
+def wall_segments(wall: Wall, settlement_mm: Mapping[str, Values]) -> Iterator[Segment]:
+    """Points without a value are passed over. A wall needs three with one."""
     known = [(name, at_m, settlement_mm[name]) for name, at_m in wall if name in settlement_mm]
     if len(known) < 3:
-        return None
-    (first, start_m, start_mm), (last, end_m, end_mm) = known[0], known[-1]
+        return
+    (before, start_m, start_mm), (_, end_m, end_mm) = known[0], known[-1]
     tilt = (end_mm - start_mm) / (end_m - start_m)
-    sagging = hogging = Bend(0.0, (first, last))
-    before, before_m, before_mm, deflection_mm = first, start_m, 0.0, 0.0
+    before_m, before_mm = start_m, 0.0
     for name, at_m, value_mm in known[1:]:
         offset_mm = value_mm - start_mm - tilt * (at_m - start_m)
         distortion = abs(offset_mm - before_mm) / (at_m - before_m)
-        if offset_mm + before_mm > 0:
-            if distortion > sagging.distortion_mm_per_m:
-                sagging = Bend(distortion, (before, name))
-        elif distortion > hogging.distortion_mm_per_m:
-            hogging = Bend(distortion, (before, name))
-        if abs(offset_mm) > abs(deflection_mm):
-            deflection_mm = offset_mm
+        sag_mm, deflection = (offset_mm + before_mm) / 2, offset_mm / (end_m - start_m)
+        yield Segment((before, name), distortion, sag_mm, deflection)
         before, before_m, before_mm = name, at_m, offset_mm
-    return WallShape(sagging, hogging, deflection_mm / (end_m - start_m))
 
 
 class PlaneFitter:
     """Least squares for s = a + b x + c y, solved once for a set of positions."""
 
     def __init__(self, positions_m: Sequence[Position]) -> None:
-        self._centre_m = mean([x for x, _ in positions_m]), mean([y for _, y in positions_m])
-        self._offsets_m = [(x - self._centre_m[0], y - self._centre_m[1]) for x, y in positions_m]
-        xx = sum(x * x for x, _ in self._offsets_m)
-        yy = sum(y * y for _, y in self._offsets_m)
-        xy = sum(x * y for x, y in self._offsets_m)
+        centre_m = sum(complex(*at) for at in positions_m) / len(positions_m)
+        self._offsets_m = offsets_m = [
+            (x - centre_m.real, y - centre_m.imag) for x, y in positions_m
+        ]
+        xx = sum(x * x for x, _ in offsets_m)
+        yy = sum(y * y for _, y in offsets_m)
+        xy = sum(x * y for x, y in offsets_m)
         least = (xx + yy) / 2 - sqrt(((xx - yy) / 2) ** 2 + xy * xy)
         self._breadth_m = sqrt(max(least, 0.0) / len(positions_m))
-        self._moments = xx, yy, xy
+        self._weights = [
+            complex(x * yy - y * xy, y * xx - x * xy) / (xx * yy - xy * xy)
+            for x, y in offsets_m
+            if self._breadth_m >= _MIN_BREADTH_M
+        ]
 
-    def fit(self, settlements_mm: Sequence[float]) -> Plane | None:
+    def fit(self, settlements_mm: Sequence[Values]) -> Plane | None:
         """None where the points are nearly in line."""
-        if self._breadth_m < _MIN_BREADTH_M:
+        if not self._weights:
             return None
-        xx, yy, xy = self._moments
-        pairs = list(zip(self._offsets_m, settlements_mm, strict=True))
-        xs = ys = 0.0
-        for (x, y), value in pairs:
-            xs += x * value
-            ys += y * value
-        determinant = xx * yy - xy * xy
-        b, c = (xs * yy - ys * xy) / determinant, (ys * xx - xs * xy) / determinant
-        middle = mean(settlements_mm)
-        residual_mm = max([abs(value - middle - b * x - c * y) for (x, y), value in pairs])
-        origin_mm = middle - b * self._centre_m[0] - c * self._centre_m[1]
-        return Plane(origin_mm, b, c, residual_mm, self._breadth_m)
+        tilt = sum(map(mul, self._weights, settlements_mm, strict=True))
+        return Plane(tilt, self._breadth_m, self._offsets_m, settlements_mm)
 
 
 class Layout:
-    """Where a structure's settlement points are."""
+    """Which points a structure has, and where its settlement points are."""
 
     def __init__(self, structure: Structure) -> None:
+        self.structure = structure
+        # By quantity. A reference is no part of the building.
+        self.points: dict[str, list[str]] = {quantity: [] for quantity in QUANTITIES}
+        for point in sorted(structure.points, key=lambda point: point.instrument.order):
+            if not point.reference:
+                self.points[point.instrument.quantity.name].append(point.id)
         self.positions_m = {
             point.id: point.position_m
             for point in structure.points
-            if point.position_m and point.kind in ("level", "settlement") and not point.tied_to
+            if point.position_m and point.settles and not point.tied_to
         }
         placed = [[name for name in wall if name in self.positions_m] for wall in structure.walls]
         self.walls = [wall for names in placed for wall in self._straight_runs(names)]
         self.long_walls = [wall for wall in self.walls if len(wall) > 2]
-        self._lines = self.walls + self._nearest_pairs({n for w in self.walls for n, _ in w})
+        self.lines = self.walls + self._nearest_pairs({n for w in self.walls for n, _ in w})
         self._fitter: tuple[list[str], PlaneFitter] | None = None
 
-    def slopes(self, settlement_mm: Mapping[str, float]) -> list[tuple[float, tuple[str, str]]]:
-        """In mm/m between neighbours, passing over points without a value."""
-        slopes = []
-        for wall in self._lines:
+    def neighbours(self, known: Collection[str]) -> Iterator[tuple[str, str, float]]:
+        """Each pair and the metres between them, passing over points that are not known."""
+        for line in self.lines:
             before, before_m = None, 0.0
-            for name, at_m in wall:
-                if name in settlement_mm:
+            for name, at_m in line:
+                if name in known:
                     if before is not None:
-                        change_mm = abs(settlement_mm[name] - settlement_mm[before])
-                        slopes.append((change_mm / (at_m - before_m), (before, name)))
+                        yield before, name, at_m - before_m
                     before, before_m = name, at_m
-        return slopes
 
-    def plane(self, settlement_mm: Mapping[str, float]) -> Plane | None:
+    def segments(self, settlement_mm: Mapping[str, Values]) -> list[Segment]:
+        return [*wall_segments(wall, settlement_mm) for wall in self.long_walls]
+
+    def plane(self, settlement_mm: Mapping[str, Values]) -> Plane | None:
         names = [name for name in self.positions_m if name in settlement_mm]
         if len(names) < 3:
             return None

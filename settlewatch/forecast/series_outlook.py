@@ -1,4 +1,4 @@
-"""All that can be said of where a recorded series is going."""
+"""The outlook of a recorded series: its forecast, the days to its limits, and where it may end."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ _DRAWN_POINTS = 800
 
 
 @dataclass(frozen=True)
-class Prospect:
+class SeriesOutlook:
     days: Floats
     steps: Forecast  # on `days`
     path_days: Floats
@@ -27,9 +27,9 @@ class Prospect:
     inverse_velocity_days: float | None
 
 
-def prospect(
+def series_outlook(
     history: History, model: str, days: Sequence[float] = (), limits: Sequence[float] = ()
-) -> Prospect:
+) -> SeriesOutlook:
     """Without `days`: 1, 3, 7 and 30, and further for a series that is seldom read.
 
     A limit is approached from the first reading.
@@ -38,7 +38,7 @@ def prospect(
     path_days = np.linspace(0, ahead.max(), _DRAWN_POINTS)
     daily = daily_medians(history)
     far = look_ahead(history, LOOK_DAYS, model) if limits else None
-    return Prospect(
+    return SeriesOutlook(
         days=ahead,
         steps=look_ahead(history, ahead, model),
         path_days=path_days,

@@ -2,8 +2,7 @@
 
 from msgspec import Struct
 
-from settlewatch.assess.grading import Measure
-from settlewatch.config.limits import Conventions
+from settlewatch.config.structure import Structure
 from settlewatch.domain.assessment import Finding
 
 _STILL_MM = 1.0  # sliding that two surveys cannot tell from none
@@ -38,26 +37,9 @@ class Inspections(Struct):
         further = before is not None and size_mm - before[0] >= _STILL_MM
         self.sliding[place] = (size_mm, bool(values.get("continuing", further)))
 
-    def crack_measures(self) -> list[Measure]:
-        return [
-            Measure(
-                (place,) if place else (),
-                crack.width_mm,
-                crack.width_mm if crack.growing or crack.new else 0.0,
-                max_grade=4 if crack.growing else 2,
-                min_grade=2 if crack.growing else 1,
-            )
-            for place, crack in self.cracks.items()
-        ]
-
-    def sliding_measures(self) -> list[Measure]:
-        return [
-            Measure((place,) if place else (), size_mm, size_mm, 4 if continuing else 3)
-            for place, (size_mm, continuing) in self.sliding.items()
-        ]
-
-    def badly_cracked(self, conventions: Conventions, masonry: bool) -> bool:
+    def severely_cracked(self, structure: Structure) -> bool:
         """The cracks of JGJ 125: wide or parallel ones in masonry, and active ones in a frame."""
+        conventions, masonry = structure.conventions, structure.construction == "masonry"
         return any(
             crack.width_mm > conventions.wide_crack_mm
             or (crack.parallel and crack.width_mm > conventions.parallel_crack_mm)
