@@ -225,9 +225,7 @@ def speed() -> None:
 
     both = least_ms(lambda: grade_outlooks(assessor, outlooks, None))
     points = least_ms(lambda: outlooks_of(assessor))
-    print(
-        f"\nCPU for both methods, 7 points: {both:.0f} ms, {both / points:.2f} of the forecasts'"
-    )
+    print(f"\nCPU for both methods, 7 points: {both:.0f} ms, {both / points:.2f} of the forecasts'")
 
 
 def draw_attention(records: list[Unseen], path: Path) -> None:

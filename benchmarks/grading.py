@@ -25,6 +25,7 @@ from settlewatch.alerts.machine import AlarmMachine
 from settlewatch.assess.assessor import Assessor
 from settlewatch.domain.record import Series, sweeps_of
 from settlewatch.domain.times import DAY_MS, HOUR_MS
+from settlewatch.i18n.events import event_message
 from settlewatch.simulation.building import paper_structure
 from settlewatch.simulation.scenarios import Climate, Fault, Movement, Scenario
 from settlewatch.simulation.world import World
@@ -165,7 +166,7 @@ def our_alarms(trial, record):
         events += machine.assessed(assessor.step(sweep))
         last_ms = sweep.time_ms
     return [
-        (trial.day(event.time_ms), event.kind, event.cause, event.text["en"])
+        (trial.day(event.time_ms), event.kind, event.cause, event_message(event, "en"))
         for event in events
         if event.event == "raised"
     ]

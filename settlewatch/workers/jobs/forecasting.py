@@ -14,7 +14,7 @@ from settlewatch.engine.progress import Checkpoint, Forecasts
 from settlewatch.engine.timeline import outlooks_of
 from settlewatch.instruments.settlement import SETTLEMENT
 from settlewatch.store.base import Row, Store
-from settlewatch.store.results.forecasts import outlook_rows
+from settlewatch.store.results.forecasts import StoredForecast, outlook_rows, read_forecasts
 lazy from settlewatch.engine.grade_ahead import grade_outlooks
 lazy from settlewatch.forecast.series.scoring import track_record
 
@@ -38,26 +38,30 @@ def forecast(
         return Forecasts(job.request, time_ms)
     if write:
         write(list(outlook_rows(job.structure.id, outlooks)))
-    earlier = store.read_rows("forecast", job.structure.id, time_ms - _SCORED_MS, time_ms)
+    earlier = read_forecasts(store, job.structure.id, time_ms - _SCORED_MS, time_ms)
     ahead = grade_outlooks(assessor, outlooks, job.weights)
     record = track_record(_outcomes(earlier, assessor.daily_series()))
     return Forecasts(job.request, time_ms, outlooks, ahead, record)
 
 
 def _outcomes(
-    forecasts: list[Row], all_series: list[DailySeries]
+    forecasts: list[StoredForecast], all_series: list[DailySeries]
 ) -> Iterator[tuple[int, float, float, float, float, float]]:
     """Each settlement forecast with the measured value of its day, where there is one."""
     settlement = {
         series.point: series for series in all_series if series.quantity == SETTLEMENT.name
     }
-    for row in forecasts:
-        series = settlement.get(row.tags["point"])
-        if series is None or row.tags["quantity"] != series.quantity:
+    for made in forecasts:
+        series = settlement.get(made.point)
+        if series is None or made.quantity != series.quantity:
             continue
-        at = bisect_left(series.time_ms, row.time_ms - DAY_MS // 2)
-        if at < len(series.time_ms) and series.time_ms[at] <= row.time_ms + DAY_MS // 2:
-            origin, median, lower, upper = (
-                float(row.fields[key]) for key in ("origin_value", "median", "lower", "upper")
+        at = bisect_left(series.time_ms, made.time_ms - DAY_MS // 2)
+        if at < len(series.time_ms) and series.time_ms[at] <= made.time_ms + DAY_MS // 2:
+            yield (
+                made.days,
+                made.origin_value,
+                made.median,
+                made.lower,
+                made.upper,
+                series.value[at],
             )
-            yield int(row.tags["days"]), origin, median, lower, upper, series.value[at]

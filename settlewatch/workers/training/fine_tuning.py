@@ -6,7 +6,6 @@ from datetime import date
 from pathlib import Path
 from typing import Literal
 
-import msgspec
 import numpy as np
 
 from settlewatch.assess.assessor import Assessor
@@ -14,7 +13,6 @@ from settlewatch.config.site import Site
 from settlewatch.config.structure import Structure
 from settlewatch.domain.errors import InputError
 from settlewatch.domain.record import Series, sweeps_of
-from settlewatch.domain.status import Summary
 from settlewatch.domain.sweeps import Sweep
 from settlewatch.domain.times import DAY_MS, MINUTE_MS, now_ms
 from settlewatch.engine.examples import (
@@ -29,6 +27,7 @@ from settlewatch.forecast.grade.examples import Examples, join, score
 from settlewatch.forecast.grade.model import Weights, chances
 from settlewatch.forecast.grade.verdict import Comparison, objection
 from settlewatch.store.base import Store
+from settlewatch.store.documents import read_summaries
 from settlewatch.store.windows import windows
 from settlewatch.workers.training.site_weights import weights_path
 lazy from settlewatch.forecast.grade import fitting
@@ -137,10 +136,7 @@ def _own_weights(path: Path, progress: Progress) -> Weights | None:
 
 def _history(site: Site, store: Store, buildings: int, progress: Progress) -> Examples | None:
     """Of the buildings with the worst grades, since those have the rises to learn from."""
-    grades = {
-        name: msgspec.json.decode(text, type=Summary).grade or 0
-        for name, text in store.documents("summary").items()
-    }
+    grades = {name: summary.grade or 0 for name, summary in read_summaries(store).items()}
     parts: list[Examples] = []
     for structure in sorted(site.structures, key=lambda each: -grades.get(each.id, 0)):
         span_ms = store.span_ms(structure.id)

@@ -11,6 +11,7 @@ from settlewatch.config.limits import Stage
 from settlewatch.domain.sweeps import Sweep
 from settlewatch.domain.times import DAY_MS, to_datetime
 from settlewatch.engine.timeline import outlooks_of, still_ahead
+from settlewatch.i18n.events import event_message
 from tests.forecast.grade.buildings import START_MS, assessed, sweeps, wall
 
 
@@ -72,8 +73,12 @@ def test_creep_after_a_long_quiet_is_warned_of_a_week_before_the_slow_rate():
     first = first_alarms(wall(1, walls=()), 135, lambda day: 0.35 * max(day - 120, 0), 110)
     (warned, event), (reached, _) = first["forecast"], first["structural"]
     assert reached == 132 and 120 < warned <= reached - 7
-    assert "long-term settlement rate at P0 may reach the limit of 0.04 mm/day" in event.text["en"]
-    assert "长期沉降速率" in event.text["zh"] and "0.04 mm/天" in event.text["zh"]
+    assert "long-term settlement rate at P0 may reach the limit of 0.04 mm/day" in event_message(
+        event, "en"
+    )
+    assert "长期沉降速率" in event_message(event, "zh") and "0.04 mm/天" in event_message(
+        event, "zh"
+    )
 
 
 @pytest.mark.parametrize(("works", "grade"), [(False, 3), (True, 2)])

@@ -11,6 +11,7 @@ from settlewatch.alerts.machine import AlarmMachine
 from settlewatch.config.limits import Levels, Limits, Stage
 from settlewatch.domain.times import DAY_MS, to_datetime
 from settlewatch.engine.timeline import outlooks_of, still_ahead
+from settlewatch.i18n.events import event_message
 from tests.forecast.grade.buildings import START_MS, ahead, assessed, sweeps, wall
 
 
@@ -30,10 +31,10 @@ def to_grade_2(assessor, criterion="settlement"):
     return min(found, key=lambda time: np.inf if time.days is None else time.days, default=None)
 
 
-def alarm_texts(assessor):
+def alarm_events(assessor):
     machine, now = AlarmMachine("house", None), assessor.latest()
     machine.assessed(now)
-    return [event.text for event in machine.forecast(now.time_ms, outlooks_of(assessor))]
+    return machine.forecast(now.time_ms, outlooks_of(assessor))
 
 
 def test_a_limit_that_is_raised_in_time_is_not_expected():
@@ -56,11 +57,13 @@ def test_a_point_at_rest_is_warned_of_a_limit_that_will_fall_below_it(sign):
     def at_rest(*stages):
         return assessed(point(*stages), 50, lambda day: sign * 8 * min(day / 20, 1))
 
-    assert alarm_texts(at_rest()) == alarm_texts(at_rest(stage(90, settlement=5))) == []
+    assert alarm_events(at_rest()) == alarm_events(at_rest(stage(90, settlement=5))) == []
     assessor = at_rest(stage(55, settlement=5))
-    (text,) = alarm_texts(assessor)
-    assert f"limit of {sign * 5} mm (grade 2 in a later stage) in about 5 days" in text["en"]
-    assert "后续阶段" in text["zh"]
+    (event,) = alarm_events(assessor)
+    assert f"limit of {sign * 5} mm (grade 2 in a later stage) in about 5 days" in event_message(
+        event, "en"
+    )
+    assert "后续阶段" in event_message(event, "zh")
     assert to_grade_2(assessor).days == pytest.approx(5)
     week = ahead(assessor)[0]
     assert week.indirect == 2 and week.probabilities[1] > 0.5
