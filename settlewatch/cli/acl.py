@@ -12,7 +12,7 @@ app = new_app()
 
 @app.command()
 def acl(
-    sites: Annotated[list[Path], typer.Argument(metavar="SITE...", help="The broker's sites.")],
+    sites: Annotated[list[Path], typer.Argument(metavar="SITE", help="The broker's sites.")],
 ) -> None:
     """Print a Mosquitto ACL under which each sender can speak only as itself."""
     loaded = [load_site(path, without=("influxdb", "notify", "report", "web")) for path in sites]

@@ -27,7 +27,7 @@ app = new_app()
 def lift(
     path: SiteArgument,
     points: Annotated[
-        list[str] | None, typer.Argument(metavar="[POINT]...", help="By default, every gauge.")
+        list[str] | None, typer.Argument(metavar="POINT", help="By default, every gauge.")
     ] = None,
     block_mm: Annotated[float, typer.Option(help="The thickness of the block.")] = 10,
     json: JsonOption = False,

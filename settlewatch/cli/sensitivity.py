@@ -87,7 +87,7 @@ def sample(
 def run_design(
     design: Annotated[Path, typer.Argument(help="A table with a row of inputs for each run.")],
     command: Annotated[
-        list[str] | None, typer.Argument(metavar="[-- PROGRAM ARGUMENT...]", show_default=False)
+        list[str] | None, typer.Argument(metavar="-- PROGRAM ARGUMENT", show_default=False)
     ] = None,
     function: Annotated[str | None, typer.Option(help="FILE.py:NAME or MODULE:NAME.")] = None,
     out: Annotated[Path, typer.Option(help="The table of results.")] = Path("results.csv"),

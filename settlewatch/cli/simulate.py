@@ -37,7 +37,7 @@ type Served = tuple[Structure, Source, list[str]]  # the last: channels to serve
 def simulate(
     options: ReadOptions,
     file: Annotated[
-        Path | None, typer.Argument(metavar="[FILE]", help="Serve this record instead.")
+        Path | None, typer.Argument(metavar="FILE", help="Serve this record instead.")
     ] = None,
     series: Annotated[str | None, typer.Option(help="Which of the file's series.")] = None,
     kind: Annotated[
