@@ -24,7 +24,7 @@ lazy from settlewatch.offline.columns.evaluation import Evaluation
 lazy from settlewatch.offline.columns.knn import KnnModel
 lazy from settlewatch.offline.columns.model import Prediction, Tests
 lazy from settlewatch.offline.columns.plots import plot_evaluation, plot_predictions
-lazy from settlewatch.offline.figures import check_picture
+lazy from settlewatch.offline.figures import check_plot_path
 lazy from settlewatch.offline.tables import naming
 
 app = new_app("Predict whether RC columns will fail in flexure, flexure-shear or shear.")
@@ -41,7 +41,7 @@ class Method(StrEnum):
 
 
 TestsArgument = Annotated[
-    list[Path], typer.Argument(metavar="FILE...", help="Tables of tests; several are pooled.")
+    list[Path], typer.Argument(metavar="FILE", help="Tables of tests; several are pooled.")
 ]
 ShapeOption = Annotated[
     Shape | None, typer.Option(help="For rows with no dimensions; circular if not stated.")
@@ -128,7 +128,7 @@ def evaluate(
     json: JsonOption = False,
 ) -> None:
     """Cross-validate the default model, the paper's KNN and the empirical rules."""
-    check_picture(plot)
+    check_plot_path(plot)
     tests = _read_tests(files, sheet, label, group, shape)
     fitted = columns.load(model) if model else columns.load() if installed else None
     if not fitted and not find_spec("imblearn"):

@@ -8,7 +8,7 @@ lazy import pandas as pd
 
 from settlewatch.cli.common import note
 from settlewatch.domain.errors import InputError
-lazy from settlewatch.offline.figures import check_picture
+lazy from settlewatch.offline.figures import check_plot_path
 lazy from settlewatch.offline.saved import check_writable
 lazy from settlewatch.recorded.tables.loading import read_table
 
@@ -22,7 +22,7 @@ GroupOption = Annotated[
 
 def open_table(path: Path, sheet: str | None = None, plot: Path | None = None) -> pd.DataFrame:
     """Read a table, having first checked that the picture can be written."""
-    check_picture(plot)
+    check_plot_path(plot)
     table = read_table(path, sheet)
     for remark in table.attrs["notes"]:
         note(f"{path}: {remark}")

@@ -130,18 +130,18 @@ def _decoding_row(decoding: dict[str, Any]) -> list[str]:
 def _error_rates(master: Master, sensors: Sensors, read: Request, tries: int, json: bool) -> None:
     with options.progress_bar() as bar:
         task = bar.add_task("Reading", total=tries * len(sensors))
-        tallies = error_rates(master, sensors, read, tries, partial(bar.advance, task))
-    failed = sum(sum(tally.failures.values()) for tally in tallies)
-    percent = round(100 * failed / sum(tally.tries for tally in tallies), 2)
+        rates = error_rates(master, sensors, read, tries, partial(bar.advance, task))
+    failed = sum(sum(rate.failures.values()) for rate in rates)
+    percent = round(100 * failed / sum(rate.tries for rate in rates), 2)
     if json:
-        return print_json({"error_percent": percent, "sensors": tallies} | line_state(master))
+        return print_json({"error_percent": percent, "sensors": rates} | line_state(master))
     rows = [
         [
-            *(tally.name, str(tally.tries), f"{tally.error_percent:g}"),
-            "-" if tally.median_ms is None else f"{tally.median_ms:g}",
-            ", ".join(f"{count} {code}" for code, count in tally.failures.items()),
+            *(rate.name, str(rate.tries), f"{rate.error_percent:g}"),
+            "-" if rate.median_ms is None else f"{rate.median_ms:g}",
+            ", ".join(f"{count} {code}" for code, count in rate.failures.items()),
         ]
-        for tally in tallies
+        for rate in rates
     ]
     print_table(["sensor", "reads", "errors %", "median ms", "failures"], rows)
     print(f"Error rate of the bus, with no retries: {percent:g} %")

@@ -51,7 +51,7 @@ def read_options(
         _option(
             "--unit",
             "[NAME=]UNIT",
-            "The unit where the file states none, or of one column; -mm turns the sign.",
+            "The unit where the file states none, or of one column; -mm reverses the sign.",
         ),
     ] = None,
     missing: Annotated[
@@ -60,7 +60,7 @@ def read_options(
     ] = None,
     decimal: Annotated[
         Literal["point", "comma"] | None,
-        _option("--decimal", "point|comma", "The decimal mark, where 1,234 leaves doubt."),
+        _option("--decimal", "point|comma", "The decimal mark, where 1,234 is ambiguous."),
     ] = None,
     encoding: Annotated[
         str | None, _option("--encoding", "NAME", "For text in a rarer encoding, such as big5.")

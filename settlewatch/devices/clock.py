@@ -1,7 +1,7 @@
 """Date sweeps by a wall clock that may step, or may have started in the past.
 
 A sweep carries the time since boot, and is dated when the wall clock can be believed. Most
-machines have a right clock that the kernel does not vouch for, so doubt needs evidence.
+machines have a right clock that the kernel does not vouch for, so distrust needs evidence.
 """
 
 import ctypes
@@ -53,8 +53,8 @@ def kernel_synced() -> bool:
     return 0 <= ctypes.CDLL(None).adjtimex(ctypes.create_string_buffer(512)) < _TIME_ERROR
 
 
-class Look(NamedTuple):
-    """One look at the machine's clocks."""
+class ClockReading(NamedTuple):
+    """One reading of the machine's clocks."""
 
     wall_ms: int
     ticks_ms: int
@@ -62,14 +62,14 @@ class Look(NamedTuple):
     online: bool = True  # while nothing could be sent, holding readings costs nothing
 
 
-def look(*, online: bool) -> Look:
+def read_clocks(*, online: bool) -> ClockReading:
     while True:
         before_ms, wall_ms = ticks_ms(), now_ms()
         if ticks_ms() - before_ms <= 2:  # a pause between the two would look like a step
-            return Look(wall_ms, before_ms, kernel_synced(), online)
+            return ClockReading(wall_ms, before_ms, kernel_synced(), online)
 
 
-class Memory(Struct, frozen=True):
+class SavedState(Struct, frozen=True):
     """What is kept between runs."""
 
     format: int = 1
@@ -78,13 +78,19 @@ class Memory(Struct, frozen=True):
 
 
 class Clock:
-    """Decides whether the wall clock can be believed. No I/O: `observe` is given each look."""
+    """Decides whether the wall clock can be believed. No I/O: `observe` is given each reading."""
 
     def __init__(
-        self, first: Look, newest_ms: int | None, boot: str, memory: Memory, *, battery: bool
+        self,
+        first: ClockReading,
+        newest_ms: int | None,
+        boot: str,
+        saved: SavedState,
+        *,
+        battery: bool,
     ) -> None:
-        self.boot, self.memory = boot, memory
-        self.doubt: str | None = None
+        self.boot, self.saved = boot, saved
+        self.distrust_reason: str | None = None
         self.holding = False
         self.steps = 0
         self._now = first
@@ -92,31 +98,31 @@ class Clock:
         self._newest_ms = newest_ms or 0
         self._used_ms = self._newest_ms  # the newest time given before the last step
         self._recent_ms: dict[str, deque[int]] = {}
-        self._doubted_at_ms = self._waiting_from_ms = first.ticks_ms
+        self._distrusted_at_ms = self._waiting_from_ms = first.ticks_ms
         self._onward_offset_ms = self._newest_ms + SECOND_MS - first.ticks_ms
         self._dated = False
         self._notice: tuple[str, int] | None = None
         if first.wall_ms < EARLIEST_MS:
             self._distrust("it shows a date before 2025")
-        elif first.wall_ms < self._newest_ms - _SMALL_MS and newest_ms != memory.outlived_ms:
+        elif first.wall_ms < self._newest_ms - _SMALL_MS and newest_ms != saved.outlived_ms:
             self._distrust("it is behind the newest reading")
-        elif memory.synced_boot not in (None, boot) and not battery:
+        elif saved.synced_boot not in (None, boot) and not battery:
             self._distrust("it has no battery, and has not been set since the board started")
         self.observe(first)
 
     @property
     def fault(self) -> str | None:
-        if self.doubt:
+        if self.distrust_reason:
             fate = "held until it is set" if self.holding else "marked clock = unverified"
             return (
-                f"The gateway's clock is in doubt: {self.doubt}. Readings are {fate}. "
+                f"The gateway's clock is in doubt: {self.distrust_reason}. Readings are {fate}. "
                 "Set the clock, or give the gateway a time server."
             )
         if self._notice and self._now.ticks_ms < self._notice[1]:
             return self._notice[0]
         return None
 
-    def observe(self, now: Look) -> None:
+    def observe(self, now: ClockReading) -> None:
         self._now = now
         old_offset_ms, self._offset_ms = self._offset_ms, now.wall_ms - now.ticks_ms
         if abs(self._offset_ms - old_offset_ms) >= _STEP_MS:
@@ -127,10 +133,10 @@ class Clock:
             if not now.online:
                 self._waiting_from_ms = now.ticks_ms
             self.holding = now.ticks_ms - self._waiting_from_ms < HOLD_MS
-        elif self.doubt and now.wall_ms >= EARLIEST_MS and self._outlived():
+        elif self.distrust_reason and now.wall_ms >= EARLIEST_MS and self._outlived():
             self._trust()
-        if now.synced and self.memory.synced_boot != self.boot:
-            self.memory = Memory(synced_boot=self.boot, outlived_ms=self.memory.outlived_ms)
+        if now.synced and self.saved.synced_boot != self.boot:
+            self.saved = SavedState(synced_boot=self.boot, outlived_ms=self.saved.outlived_ms)
 
     def estimate_ms(self, at_ticks_ms: int) -> int:
         """By the wall clock; if that shows an impossible date, onward from the newest reading."""
@@ -155,9 +161,9 @@ class Clock:
         return time_ms
 
     def _outlived(self) -> bool:
-        """A machine that never reports a time server would otherwise be doubted for ever."""
-        waited = self._now.ticks_ms - self._doubted_at_ms >= DAY_MS
-        return waited and self.memory.synced_boot is None
+        """A machine that never reports a time server would otherwise be distrusted for ever."""
+        waited = self._now.ticks_ms - self._distrusted_at_ms >= DAY_MS
+        return waited and self.saved.synced_boot is None
 
     def _stepped(self, old_offset_ms: int) -> None:
         step_ms, wall_ms = self._offset_ms - old_offset_ms, self._now.wall_ms
@@ -174,15 +180,15 @@ class Clock:
             )
         if wall_ms >= max(EARLIEST_MS, self._newest_ms - _SMALL_MS):
             self._trust()
-        elif not self.doubt:
+        elif not self.distrust_reason:
             self._onward_offset_ms = old_offset_ms
             self._distrust("it stepped back, behind the newest reading")
 
     def _distrust(self, reason: str) -> None:
-        self.doubt, self.holding = reason, True
-        self._doubted_at_ms = self._waiting_from_ms = self._now.ticks_ms
+        self.distrust_reason, self.holding = reason, True
+        self._distrusted_at_ms = self._waiting_from_ms = self._now.ticks_ms
 
     def _trust(self) -> None:
-        if self.doubt and self._now.wall_ms < self._newest_ms:
-            self.memory = Memory(synced_boot=self.memory.synced_boot, outlived_ms=self._newest_ms)
-        self.doubt, self.holding = None, False
+        if self.distrust_reason and self._now.wall_ms < self._newest_ms:
+            self.saved = SavedState(synced_boot=self.saved.synced_boot, outlived_ms=self._newest_ms)
+        self.distrust_reason, self.holding = None, False

@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 REREAD_S = 2.0  # long enough for a knock or a passing lorry to be over
 _SHORTEST_S = 0.01
-_FRUITLESS_S = 1.0  # between sweeps that read nothing
+_AFTER_FAILURE_S = 1.0  # between sweeps that read nothing
 _SLICE_S = 0.5
 
 # Takes a structure's id, `ticks_ms()` at the start of its sweep, and the readings.
@@ -33,15 +33,15 @@ type Sink = Callable[[str, int, Points], None]
 
 
 @dataclass
-class Round:
+class PolledStructure:
     """A structure's points on this bus, and their last sweep."""
 
     structure: str
     stations: list[Station]
     steps: StepWatch
     started_s: float = -math.inf
-    fruitless: bool = False
-    cut_off: bool = False  # the link was down, so the sweep is made up when it is back
+    all_failed: bool = False
+    link_was_down: bool = False  # so the sweep is made up when it is back
 
 
 def stations_of(structure: Structure, bus: Bus, profiles: Mapping[str, Profile]) -> list[Station]:
@@ -56,11 +56,11 @@ def stations_of(structure: Structure, bus: Bus, profiles: Mapping[str, Profile])
     return stations
 
 
-def round_of(
+def polled_structure(
     structure: Structure, bus: Bus, profiles: Mapping[str, Profile], *, restarted: bool
-) -> Round:
+) -> PolledStructure:
     steps = StepWatch(bus, structure.points, restarted=restarted)
-    return Round(structure.id, stations_of(structure, bus, profiles), steps)
+    return PolledStructure(structure.id, stations_of(structure, bus, profiles), steps)
 
 
 def next_slot_s(started_s: float, interval_s: float, wall_offset_s: float) -> float:
@@ -80,12 +80,12 @@ class Poller:
         self,
         bus: Bus,
         link: Link,
-        rounds: list[Round],
+        structures: list[PolledStructure],
         sink: Sink,
         health: Health,
         urgent: Container[str] = (),
     ) -> None:
-        self._bus, self._rounds, self._sink = bus, rounds, sink
+        self._bus, self._structures, self._sink = bus, structures, sink
         self._health, self._urgent = health, urgent
         self._name = f"bus:{bus.id}"
         self._master = Master(bus, link, least_gap_s=0)  # the sweeper widens it where needed
@@ -100,28 +100,28 @@ class Poller:
         try:
             while not stop.is_set():
                 try:
-                    self._turn()
+                    self._step()
                 except Stopped:
                     return
                 except Exception as error:
                     log.exception("Polling bus %r failed, and goes on", self._bus.id)
                     self._health.fail(self._name, f"Bus {self._bus.id}: {error!r}. See the log.")
                     self._master.close()
-                    stop.wait(_FRUITLESS_S)
+                    stop.wait(_AFTER_FAILURE_S)
         finally:
             self._master.close()
 
     def _beat(self) -> None:
         self._health.beat(self._name, 120)
 
-    def _turn(self) -> None:
+    def _step(self) -> None:
         self._beat()
         self._keep_open()
         offset_s = time.time() - time.monotonic()
-        due_s, index = min((self._due_s(r, offset_s), i) for i, r in enumerate(self._rounds))
+        due_s, index = min((self._due_s(r, offset_s), i) for i, r in enumerate(self._structures))
         wait_s = min(due_s - time.monotonic(), _SLICE_S)
         if wait_s <= 0:
-            self._sweep(self._rounds[index])
+            self._sweep(self._structures[index])
         elif not self._master.is_open:
             self._master.stop.wait(wait_s)
         else:
@@ -129,30 +129,30 @@ class Poller:
                 self._master.listen(wait_s)
         self._report_link()
 
-    def _interval_s(self, round_: Round) -> float:
-        if round_.structure in self._urgent:
+    def _interval_s(self, polled: PolledStructure) -> float:
+        if polled.structure in self._urgent:
             return min(self._bus.interval.seconds, self._bus.alarm_interval.seconds)
         return self._bus.interval.seconds
 
-    def _due_s(self, round_: Round, wall_offset_s: float) -> float:
-        due_s = next_slot_s(round_.started_s, self._interval_s(round_), wall_offset_s)
-        if round_.steps.confirming or (round_.cut_off and self._is_steady()):
-            due_s = min(due_s, round_.started_s + REREAD_S)
-        return max(due_s, round_.started_s + 0.9 * _FRUITLESS_S) if round_.fruitless else due_s
+    def _due_s(self, polled: PolledStructure, wall_offset_s: float) -> float:
+        due_s = next_slot_s(polled.started_s, self._interval_s(polled), wall_offset_s)
+        if polled.steps.confirming or (polled.link_was_down and self._is_steady()):
+            due_s = min(due_s, polled.started_s + REREAD_S)
+        return max(due_s, polled.started_s + 0.9 * _AFTER_FAILURE_S) if polled.all_failed else due_s
 
     def _is_steady(self) -> bool:
         return self._master.is_open and self._down_since_s is None
 
-    def _sweep(self, round_: Round) -> None:
-        unhurried = self._interval_s(round_) >= LONGEST_BACKOFF_S and not round_.steps.confirming
-        round_.started_s, started_ms = time.monotonic(), ticks_ms()
-        points = self._sweeper.sweep(round_.stations, unhurried=unhurried, burst=self._bus.burst)
+    def _sweep(self, polled: PolledStructure) -> None:
+        spare_time = self._interval_s(polled) >= LONGEST_BACKOFF_S and not polled.steps.confirming
+        polled.started_s, started_ms = time.monotonic(), ticks_ms()
+        points = self._sweeper.sweep(polled.stations, spare_time=spare_time, burst=self._bus.burst)
         readings = [reading for point in points.values() for reading in point.values()]
-        round_.fruitless = all(isinstance(reading, str) for reading in readings)
-        round_.cut_off = NO_LINK in readings
-        round_.steps.see(points)
-        self._sink(round_.structure, started_ms, points)
-        self._report(time.monotonic() - round_.started_s)
+        polled.all_failed = all(isinstance(reading, str) for reading in readings)
+        polled.link_was_down = NO_LINK in readings
+        polled.steps.see(points)
+        self._sink(polled.structure, started_ms, points)
+        self._report(time.monotonic() - polled.started_s)
 
     def _report(self, sweep_s: float) -> None:
         self._health.count("sweeps")
@@ -167,7 +167,7 @@ class Poller:
             return
         with suppress(LinkError):
             self._master.open()
-            for station in (station for round_ in self._rounds for station in round_.stations):
+            for station in (station for polled in self._structures for station in polled.stations):
                 station.due_s = 0.0
         down_s = 0 if self._down_since_s is None else now_s - self._down_since_s
         self._open_after_s = time.monotonic() + 0.25 + min(down_s / 30, 2)

@@ -26,23 +26,23 @@ class Sensor:
         return dict.fromkeys(self.channels, code)
 
     def read(
-        self, master: Master, *, patience_s: float | None = None, gap_s: float = 0.0
+        self, master: Master, *, extra_wait_s: float | None = None, gap_s: float = 0.0
     ) -> Readings:
         """One try. Raises LinkError if the link breaks."""
         gap_s = max(gap_s, self.profile.gap.seconds)
-        readings = self._measure(master, patience_s, gap_s)
+        readings = self._measure(master, extra_wait_s, gap_s)
         was_silent, self._silent = self._silent, all(r == TIMEOUT for r in readings.values())
         if self.profile.warm_up and was_silent and not self._silent:
             master.listen(self.profile.warm_up.seconds)
-            return self._measure(master, patience_s, gap_s)
+            return self._measure(master, extra_wait_s, gap_s)
         return readings
 
-    def _measure(self, master: Master, patience_s: float | None, gap_s: float) -> Readings:
+    def _measure(self, master: Master, extra_wait_s: float | None, gap_s: float) -> Readings:
         if trigger := self.profile.trigger:
             if master.echoes is None:  # a read shows it, and the write depends on it
-                self._fetch(master, self._blocks[0], patience_s, gap_s)
+                self._fetch(master, self._blocks[0], extra_wait_s, gap_s)
             request = Request(self.address, trigger.function, trigger.register, trigger.value)
-            outcome = master.ask(request, gap_s=gap_s, patience_s=patience_s)
+            outcome = master.ask(request, gap_s=gap_s, extra_wait_s=extra_wait_s)
             if isinstance(outcome, str):  # its registers would hold the last measurement
                 return self.failed(outcome)
             master.listen(trigger.wait.seconds)
@@ -52,7 +52,7 @@ class Sensor:
             fetched |= (
                 dict.fromkeys(block, silence)
                 if silence
-                else self._fetch(master, block, patience_s, gap_s)
+                else self._fetch(master, block, extra_wait_s, gap_s)
             )
         return self.interpret(fetched)
 
@@ -66,19 +66,19 @@ class Sensor:
         return {name: _reading(name, channel, fetched) for name, channel in self.channels.items()}
 
     def _fetch(
-        self, master: Master, block: Block, patience_s: float | None, gap_s: float
+        self, master: Master, block: Block, extra_wait_s: float | None, gap_s: float
     ) -> Fetched:
-        """Read a block with requests that no reply still owed could be mistaken for."""
+        """Read a block with requests that no late reply could be mistaken for."""
         fetched: Fetched = {}
         refused: set[Fit] = set()
         while missing := [span for span in block if span not in fetched]:
             for fit, read in reads_for(block, block.index(missing[0])):
                 request = Request(self.address, *read)
-                if (fit not in refused or read == cover(block)) and master.is_clear(request):
+                if (fit not in refused or read == cover(block)) and master.is_unambiguous(request):
                     break
             else:
                 return dict.fromkeys(missing, TIMEOUT) | fetched
-            outcome = master.ask(request, gap_s=gap_s, patience_s=patience_s)
+            outcome = master.ask(request, gap_s=gap_s, extra_wait_s=extra_wait_s)
             if isinstance(outcome, bytes):
                 fetched |= _cut(outcome, read, block)
             elif outcome in _NOT_IN_THE_MAP and read != cover(block):

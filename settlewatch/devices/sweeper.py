@@ -13,8 +13,8 @@ type Points = dict[str, Readings]
 
 FIRST_BACKOFF_S = 1.0
 LONGEST_BACKOFF_S = 10.0  # at this interval or more, a silent sensor is tried in every sweep
-_PATIENCE_S = 1.0
-_PATIENT_EVERY_S = 60.0
+_EXTRA_WAIT_S = 1.0
+_LONG_WAIT_EVERY_S = 60.0
 _RETRY_GAP_S = 0.02  # some sensors miss a request that closely follows another's reply
 _WIDE_GAP_SWEEPS = 500
 _WORTH_A_RETRY = (*UNANSWERED, BUSY)
@@ -50,22 +50,22 @@ class Sweeper:
     def __init__(self, master: Master) -> None:
         self._master = master
         self._started_s = 0.0
-        self._patient_after_s = time.monotonic() + _PATIENT_EVERY_S
+        self._long_wait_after_s = time.monotonic() + _LONG_WAIT_EVERY_S
 
-    def sweep(self, stations: list[Station], *, unhurried: bool, burst: int = 1) -> Points:
+    def sweep(self, stations: list[Station], *, spare_time: bool, burst: int = 1) -> Points:
         """Every point's readings or quality codes. With time to spare, every sensor is tried."""
         self._master.next_sweep()
         self._started_s = time.monotonic()
-        passes = [self._pass(stations, unhurried)]
+        passes = [self._pass(stations, spare_time)]
         answering = [station for station in stations if not station.backoff_s]
         passes += (self._pass(answering, False) for _ in range(burst - 1))
         return passes[0] if burst == 1 else _median(passes)
 
-    def _pass(self, stations: list[Station], unhurried: bool) -> Points:
+    def _pass(self, stations: list[Station], spare_time: bool) -> Points:
         points: Points = {}
         try:
             if self._master.is_open:
-                for station, readings in self._reads(stations, unhurried):
+                for station, readings in self._reads(stations, spare_time):
                     points[station.point] = readings
         except LinkError:
             pass  # the master has closed the link, and the poller opens it again
@@ -73,41 +73,43 @@ class Sweeper:
         return {s.point: points.get(s.point) or s.sensor.failed(missing) for s in stations}
 
     def _reads(
-        self, stations: list[Station], unhurried: bool
+        self, stations: list[Station], spare_time: bool
     ) -> Iterator[tuple[Station, Readings]]:
         """Sensors that answer go first, so that they are read as close together as can be."""
         silent = sorted((s for s in stations if s.backoff_s), key=lambda s: s.due_s)
         failed: list[tuple[Station, Readings]] = []
         for station in (s for s in stations if not s.backoff_s):
-            patience_s = None if station.tried else self._first_patience_s(stations)
+            extra_wait_s = None if station.tried else self._first_extra_wait_s(stations)
             station.tried = True
-            readings = station.sensor.read(self._master, patience_s=patience_s, gap_s=station.gap_s)
+            readings = station.sensor.read(
+                self._master, extra_wait_s=extra_wait_s, gap_s=station.gap_s
+            )
             yield station, readings
             if any(code in _WORTH_A_RETRY for code in readings.values()):
                 failed.append((station, readings))
             else:
                 station.answered()
         for station, readings in failed:
-            yield station, self._retry(station, readings, unhurried)
+            yield station, self._retry(station, readings, spare_time)
         for station in silent:
-            if unhurried or station.due_s <= time.monotonic():
+            if spare_time or station.due_s <= time.monotonic():
                 timeouts = self._master.counts[TIMEOUT]
-                yield station, self._probe(station, unhurried)
+                yield station, self._probe(station, spare_time)
                 # On a busy bus, one wasted time-out a sweep is enough.
-                if self._master.counts[TIMEOUT] > timeouts and not unhurried:
+                if self._master.counts[TIMEOUT] > timeouts and not spare_time:
                     return
 
-    def _first_patience_s(self, stations: list[Station]) -> float:
+    def _first_extra_wait_s(self, stations: list[Station]) -> float:
         """Nothing is known of this sensor yet. Once some have failed, the rest get less time."""
         failures = sum(station.tried and not station.heard for station in stations)
-        return max(_PATIENCE_S / (1 + failures), self._master.link.least_wait_s)
+        return max(_EXTRA_WAIT_S / (1 + failures), self._master.link.least_wait_s)
 
-    def _retry(self, station: Station, readings: Readings, unhurried: bool) -> Readings:
+    def _retry(self, station: Station, readings: Readings, spare_time: bool) -> Readings:
         least_s, timeouts = self._master.link.least_wait_s, self._master.counts[TIMEOUT]
         unheard = TIMEOUT in readings.values()
-        for patience_s in (2 * least_s, 5 * least_s) if unhurried else (2 * least_s,):
+        for extra_wait_s in (2 * least_s, 5 * least_s) if spare_time else (2 * least_s,):
             gap_s = 5 * _RETRY_GAP_S if BUSY in readings.values() else _RETRY_GAP_S
-            again = station.sensor.read(self._master, patience_s=patience_s, gap_s=gap_s)
+            again = station.sensor.read(self._master, extra_wait_s=extra_wait_s, gap_s=gap_s)
             readings = {
                 name: old if old not in _WORTH_A_RETRY or again[name] == TIMEOUT else again[name]
                 for name, old in readings.items()
@@ -119,19 +121,19 @@ class Sweeper:
         self._note(station, readings, timed_out=self._master.counts[TIMEOUT] > timeouts)
         return readings
 
-    def _probe(self, station: Station, unhurried: bool) -> Readings:
+    def _probe(self, station: Station, spare_time: bool) -> Readings:
         """Now and then wait longer: the sensor may be slow, its replies lost in other traffic."""
-        patience_s = None
-        if time.monotonic() >= self._patient_after_s:
-            self._patient_after_s = time.monotonic() + (0 if unhurried else _PATIENT_EVERY_S)
-            patience_s = _PATIENCE_S
+        extra_wait_s = None
+        if time.monotonic() >= self._long_wait_after_s:
+            self._long_wait_after_s = time.monotonic() + (0 if spare_time else _LONG_WAIT_EVERY_S)
+            extra_wait_s = _EXTRA_WAIT_S
         timeouts = self._master.counts[TIMEOUT]
-        readings = station.sensor.read(self._master, patience_s=patience_s, gap_s=_RETRY_GAP_S)
+        readings = station.sensor.read(self._master, extra_wait_s=extra_wait_s, gap_s=_RETRY_GAP_S)
         self._note(station, readings, timed_out=self._master.counts[TIMEOUT] > timeouts)
         return readings
 
     def _note(self, station: Station, readings: Readings, *, timed_out: bool) -> None:
-        """A read that was put off, because a reply is still owed, adds no back-off."""
+        """A read that was put off, because a late reply may yet come, adds no back-off."""
         if any(code != TIMEOUT for code in readings.values()):
             station.backoff_s, station.heard = 0.0, True
         elif timed_out:

@@ -25,7 +25,7 @@ _GATHER_S = 0.02  # a write costs much the same for one message as for hundreds
 _POLL_S = 0.1
 
 # What `run` calls several times a second, and what it calls every few seconds.
-type Duties = tuple[list[Callable[[], None]], Callable[[], None]]
+type PeriodicCalls = tuple[list[Callable[[], None]], Callable[[], None]]
 
 
 class Ingester:
@@ -58,7 +58,7 @@ class Ingester:
                 if stop.wait(0.25):
                     return
 
-    def _start_on_outbox(self, stack: ExitStack) -> Duties:
+    def _start_on_outbox(self, stack: ExitStack) -> PeriodicCalls:
         outbox = stack.enter_context(closing(Outbox(self._site, self._health)))
 
         def step(stop: threading.Event) -> None:
@@ -68,11 +68,11 @@ class Ingester:
 
         return [stack.enter_context(HelperThread("ingester-store", step)).check], outbox.upkeep
 
-    def _start_on_broker(self, stack: ExitStack) -> Duties:
+    def _start_on_broker(self, stack: ExitStack) -> PeriodicCalls:
         assert self._site.mqtt
         enter, max_bytes = stack.enter_context, self._site.mqtt.inbox_mb * 1e6
         inbox = enter(closing(Inbox.first_free(self._site.data_dir, max_bytes, self._health)))
-        subscriber = Subscriber(self._site, inbox, self._intake.sifter.knows)
+        subscriber = Subscriber(self._site, inbox, self._intake.validator.knows)
         enter(subscriber)
 
         threads = [

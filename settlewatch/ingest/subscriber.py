@@ -49,7 +49,7 @@ class Subscriber:
             topics,
             self._receive,
             session=session,
-            pump_dir=site.data_dir,
+            read_ahead_dir=site.data_dir,
             on_change=self._send_receipts,
         )
         self._receipts: deque[tuple[str, bytes]] = deque(maxlen=_MAX_SENDERS)

@@ -1,4 +1,4 @@
-"""Sift a message into the readings to store and the parts to set aside. No I/O, no clock."""
+"""Split a message into the readings to store and the parts to set aside. No I/O, no clock."""
 
 import re
 from collections.abc import Collection
@@ -64,7 +64,7 @@ _CODE = re.compile(r"[a-z][a-z0-9_-]{0,39}")
 _NOT_FINITE = re.compile(rb"(: ?)(?:NaN|-?Infinity)(?=\s{0,99}[,}])")  # as Python writes them
 
 
-class Sifter:
+class Validator:
     def __init__(self, site: Site) -> None:
         self._channels = {
             structure.id: {point.id: _channels_of(site, point) for point in structure.points}
@@ -81,7 +81,7 @@ class Sifter:
     def knows(self, sender: str) -> bool:
         return not self._senders or sender in self._senders
 
-    def sift(
+    def validate(
         self, sender: str, payload: bytes, now_ms: int, max_bytes: float = float("inf")
     ) -> tuple[MessageId, list[Sweep], list[Rejection]]:
         rejections: list[Rejection] = []
@@ -107,7 +107,7 @@ class Sifter:
                 rejections.append(_rejection("time", time_ms, sweep))
             elif _all_known_numbers(sweep.points, known):
                 sweeps.append(Sweep(sweep.structure, time_ms, sweep.points))  # type: ignore[arg-type]
-            elif points := _sift_points(sweep, known, rejections):
+            elif points := _validate_points(sweep, known, rejections):
                 sweeps.append(Sweep(sweep.structure, time_ms, points))
         return message.id, sweeps, rejections
 
@@ -148,7 +148,7 @@ def _all_known_numbers(points: dict[str, Any], known: dict[str, frozenset[str]])
         return False
 
 
-def _sift_points(
+def _validate_points(
     sweep: _Sweep, known: dict[str, frozenset[str]], rejections: list[Rejection]
 ) -> dict[str, dict[str, Reading]]:
     good: dict[str, dict[str, Reading]] = {}

@@ -1,4 +1,4 @@
-"""What the offline modules' pictures share."""
+"""What the offline modules' plots have in common."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -25,16 +25,16 @@ _STYLE: Any = {
 }
 
 
-def check_picture(path: Path | None) -> None:
+def check_plot_path(path: Path | None) -> None:
     check_writable(path)
     if path is not None and path.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise InputError(f"{path}: a picture's name must end in .png, .svg or .pdf.")
 
 
 @contextmanager
-def picture(path: Path, width_in: float, height_in: float) -> Iterator[Any]:
+def saved_figure(path: Path, width_in: float, height_in: float) -> Iterator[Any]:
     """A figure that is saved when the block ends."""
-    check_picture(path)
+    check_plot_path(path)
     with rc_context(_STYLE):
         figure = Figure(figsize=(width_in, height_in), layout="constrained")
         yield figure

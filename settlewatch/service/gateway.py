@@ -13,7 +13,7 @@ from settlewatch.config.site import Site
 from settlewatch.config.structure import Structure
 from settlewatch.devices import clock
 from settlewatch.devices.modbus.connect import Listeners, link_for
-from settlewatch.devices.poller import Poller, round_of
+from settlewatch.devices.poller import Poller, polled_structure
 from settlewatch.devices.sweeper import Points
 from settlewatch.domain.errors import InputError
 from settlewatch.domain.files import write_atomically
@@ -45,12 +45,12 @@ def gateway_parts(site: Site, health: Health) -> Iterator[dict[str, Part]]:
         listeners: Listeners = {}
         structures = _structures_by_bus(site)
         for bus in (bus for bus in site.buses if bus.id in structures):
-            rounds = [
-                round_of(structure, bus, site.profiles, restarted=restarted)
+            polled = [
+                polled_structure(structure, bus, site.profiles, restarted=restarted)
                 for structure in structures[bus.id]
             ]
             link = link_for(bus, listeners)
-            poller = Poller(bus, link, rounds, recorder.take, health, recorder.urgent)
+            poller = Poller(bus, link, polled, recorder.take, health, recorder.urgent)
             parts[f"bus:{bus.id}"] = poller.run
         parts |= {f"modems:{host}:{port}": each.run for (host, port), each in listeners.items()}
         try:
@@ -75,20 +75,20 @@ class Recorder:
         site: Site,
         outbox: Outbox,
         health: Health,
-        look: Callable[..., clock.Look] = clock.look,
+        read_clocks: Callable[..., clock.ClockReading] = clock.read_clocks,
     ) -> None:
         self.urgent: set[str] = set()  # structures in alarm
         self.online: Callable[[], bool] = lambda: True
-        self._outbox, self._health, self._look = outbox, health, look
+        self._outbox, self._health, self._read_clocks = outbox, health, read_clocks
         self._urgent_path = site.data_dir / "urgent.json"
         self._urgent_json = b"[]"
-        self._memory_path = site.data_dir / "clock.json"
-        self._memory = self._recall()
+        self._saved_path = site.data_dir / "clock.json"
+        self._saved = self._load_saved()
         self._clock = clock.Clock(
-            look(online=True),
+            read_clocks(online=True),
             outbox.newest_ms(),
             clock.boot_id(),
-            self._memory,
+            self._saved,
             battery=clock.has_battery_clock(),
         )
         self._any_held = outbox.held() > 0
@@ -133,33 +133,33 @@ class Recorder:
         same_boot = boot == self._clock.boot
         time_ms = self._clock.estimate_ms(ticks_ms) if same_boot else sweep.time_ms
         points = sweep.points
-        if self._clock.doubt or not same_boot:
+        if self._clock.distrust_reason or not same_boot:
             points = {name: {**point, "clock": "unverified"} for name, point in points.items()}
         return Sweep(sweep.structure, self._clock.stamp(sweep.structure, time_ms), points)
 
     def _watch_clock(self) -> None:
-        self._clock.observe(self._look(online=self.online()))
+        self._clock.observe(self._read_clocks(online=self.online()))
         self._health.gauge("clock_steps", self._clock.steps)
         if fault := self._clock.fault:
             self._health.fail("clock", fault)
         else:
             self._health.recover("clock")
-        if self._clock.memory != self._memory:
-            self._memory = self._clock.memory
+        if self._clock.saved != self._saved:
+            self._saved = self._clock.saved
             with suppress(OSError):  # the outbox reports a full disk
-                self._memory_path.parent.mkdir(parents=True, exist_ok=True)
-                write_atomically(self._memory_path, msgspec.json.encode(self._memory))
+                self._saved_path.parent.mkdir(parents=True, exist_ok=True)
+                write_atomically(self._saved_path, msgspec.json.encode(self._saved))
 
-    def _recall(self) -> clock.Memory:
+    def _load_saved(self) -> clock.SavedState:
         try:
-            memory = msgspec.json.decode(self._memory_path.read_bytes(), type=clock.Memory)
+            saved = msgspec.json.decode(self._saved_path.read_bytes(), type=clock.SavedState)
         except OSError, msgspec.DecodeError:
-            return clock.Memory()
-        if memory.format > clock.Memory().format:
+            return clock.SavedState()
+        if saved.format > clock.SavedState().format:
             raise InputError(
-                f"{self._memory_path} is from a newer Settlewatch. Upgrade, or delete the file."
+                f"{self._saved_path} is from a newer Settlewatch. Upgrade, or delete the file."
             )
-        return memory
+        return saved
 
     def _read_urgent(self) -> None:
         try:

@@ -11,7 +11,7 @@ from settlewatch.config.load import convert
 from settlewatch.config.site import Site
 from settlewatch.devices.clock import ticks_ms
 from settlewatch.devices.modbus.connect import connected, link_for
-from settlewatch.devices.poller import Poller, round_of
+from settlewatch.devices.poller import Poller, polled_structure
 from settlewatch.domain.health import Health
 from settlewatch.domain.sweeps import Sweep
 
@@ -67,7 +67,9 @@ def polling(text, *, restarted=False, link=None):
     site, polled, listeners = site_of(text), Polled(), {}
     pollers = []
     for bus in site.buses:
-        rounds = [round_of(s, bus, site.profiles, restarted=restarted) for s in site.structures]
+        rounds = [
+            polled_structure(s, bus, site.profiles, restarted=restarted) for s in site.structures
+        ]
         rounds = [each for each in rounds if each.stations]
         own = link or link_for(bus, listeners)
         pollers.append(Poller(bus, own, rounds, polled.take, polled.health, polled.urgent))

@@ -78,8 +78,8 @@ def test_the_answer_to_a_retry_is_not_taken_for_the_next_read_of_that_size():
     with Line([1], fate=in_turn(1, 0.4, 0.3, 0.6)) as line, master_on(line) as master:
         line.registers[1] = gauge(500.0, 20.0)
         sensor = two_reads()
-        assert sensor.read(master, patience_s=0.0)["level_mm"] == "timeout"
-        seen = [sensor.read(master, patience_s=2.0) for _ in range(3)]
+        assert sensor.read(master, extra_wait_s=0.0)["level_mm"] == "timeout"
+        seen = [sensor.read(master, extra_wait_s=2.0) for _ in range(3)]
     assert {each["temperature_c"] for each in seen} <= {20.0, "timeout"}
     assert {each["level_mm"] for each in seen} <= {500.0, "timeout"}
     assert seen[-1] == {"level_mm": 500.0, "temperature_c": 20.0}
@@ -101,7 +101,7 @@ def test_a_lost_reply_costs_no_reading_then_or_afterwards():
         )
         master.link.least_wait_s = 1.0
         sweeper, stations = Sweeper(master), [Station("P2", sensor)]
-        sweeps = [sweeper.sweep(stations, unhurried=True) for _ in range(4)]
+        sweeps = [sweeper.sweep(stations, spare_time=True) for _ in range(4)]
     assert all(isinstance(value, float) for points in sweeps for value in points["P2"].values())
 
 
@@ -120,7 +120,7 @@ def test_with_time_to_spare_a_dead_slave_is_tried_in_every_sweep():
     with Line([]) as line, master_on(line) as master:
         sweeper, stations, tries = Sweeper(master), [Station("P", two_reads(), tried=True)], []
         for _ in range(3):
-            assert sweeper.sweep(stations, unhurried=True)["P"]["level_mm"] == "timeout"
+            assert sweeper.sweep(stations, spare_time=True)["P"]["level_mm"] == "timeout"
             tries.append(len(line.asked))
     assert tries[0] < tries[1] < tries[2]
 
@@ -151,10 +151,10 @@ def test_a_write_is_not_confirmed_by_its_own_echo():
     with Line([1], echo=True, fate=lambda asked: "lost" if asked.function == 6 else None) as line:
         sensor = two_reads(trigger=Trigger(register=0))
         with master_on(line) as master:
-            assert sensor.read(master, patience_s=0.3)["level_mm"] == "timeout"
+            assert sensor.read(master, extra_wait_s=0.3)["level_mm"] == "timeout"
         line.fate, line.registers[1] = lambda asked: None, gauge(500.0)
         with master_on(line) as master:
-            assert sensor.read(master, patience_s=5)["level_mm"] == 500.0
+            assert sensor.read(master, extra_wait_s=5)["level_mm"] == 500.0
 
 
 def test_the_first_reading_after_power_up_is_dropped_if_the_profile_says_so():
@@ -162,7 +162,7 @@ def test_the_first_reading_after_power_up_is_dropped_if_the_profile_says_so():
         line.registers[1] = gauge(500.0 if len(line.asked) > 2 else 0.0)
 
     with Line([1], fate=warm) as line, master_on(line) as master:
-        assert two_reads(warm_up=Duration("0s")).read(master, patience_s=5)["level_mm"] == 500.0
+        assert two_reads(warm_up=Duration("0s")).read(master, extra_wait_s=5)["level_mm"] == 500.0
 
 
 def test_an_unplugged_adapter_is_a_fault_and_is_opened_again(tmp_path, monkeypatch):

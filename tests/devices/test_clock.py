@@ -26,9 +26,9 @@ class Board:
         monkeypatch.setattr(clock, "boot_id", lambda: f"boot-{self.boots}")
         monkeypatch.setattr(clock, "has_battery_clock", lambda: self.battery)
 
-    def look(self, online):
+    def read_clocks(self, online):
         ticks_ms = self.true_ms - self.booted_ms
-        return clock.Look(self.true_ms + self.error_ms, ticks_ms, self.synced, online)
+        return clock.ClockReading(self.true_ms + self.error_ms, ticks_ms, self.synced, online)
 
     def reboot(self, after_ms, error_ms):
         self.true_ms += after_ms
@@ -39,7 +39,7 @@ class Board:
     def gateway(self):
         self.health = Health("test")
         with closing(Outbox(self.site, self.health)) as self.outbox:
-            self.recorder = Recorder(self.site, self.outbox, self.health, self.look)
+            self.recorder = Recorder(self.site, self.outbox, self.health, self.read_clocks)
             self.recorder.online = lambda: self.online
             yield
 
@@ -157,7 +157,7 @@ def test_a_small_correction_is_no_fault(board):
         assert board.health.report().figures["clock_steps"] == 1
 
 
-def test_one_reading_dated_in_the_future_does_not_cast_doubt_for_ever(board):
+def test_one_reading_dated_in_the_future_does_not_discredit_the_clock_for_ever(board):
     board.error_ms = 900 * DAY_MS
     with board.gateway():
         board.read()
@@ -191,6 +191,6 @@ def test_a_newer_clock_file_is_refused(board):
 
 
 def test_the_real_clocks_can_be_read():
-    before_ms, look = now_ms(), clock.look(online=True)
-    assert before_ms <= look.wall_ms <= now_ms()
-    assert look.ticks_ms <= clock.ticks_ms()
+    before_ms, clocks = now_ms(), clock.read_clocks(online=True)
+    assert before_ms <= clocks.wall_ms <= now_ms()
+    assert clocks.ticks_ms <= clock.ticks_ms()

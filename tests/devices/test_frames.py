@@ -1,4 +1,4 @@
-"""The reply parser and the ledger of replies owed, fuzzed."""
+"""The reply parser and the outstanding requests, fuzzed."""
 
 import heapq
 import struct
@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from settlewatch.devices.modbus.frames import Parser, Request, crc16
-from settlewatch.devices.modbus.outstanding import Ledger
+from settlewatch.devices.modbus.outstanding import OutstandingRequests
 from tests.support.rs485 import with_crc
 
 requests = st.builds(
@@ -102,41 +102,41 @@ fates = st.none() | st.just(0.01) | st.floats(0.01, 7.9)  # lost, prompt or late
     st.lists(st.tuples(st.integers(0, 1), st.integers(1, 3), fates, st.booleans(), st.floats(0, 3)))
 )
 def test_no_order_of_late_and_lost_replies_gives_a_request_anothers_answer(steps):
-    ledger, now_s, sweep, coming = Ledger(8.0), 0.0, 0, []
+    outstanding, now_s, sweep, coming = OutstandingRequests(8.0), 0.0, 0, []
     for register, amount, delay_s, new_sweep, pause_s in steps:
         now_s, sweep = now_s + pause_s, sweep + new_sweep
         while coming and coming[0][0] <= now_s:
             at_s, late, _ = heapq.heappop(coming)
-            ledger.answered(late.shape, at_s, awaited=False)
+            outstanding.answered(late.shape, at_s, awaited=False)
         request = Request(1, 3, register, amount)
-        if not ledger.is_clear(request, sweep, now_s):
+        if not outstanding.is_unambiguous(request, sweep, now_s):
             continue
-        ledger.sent(request, sweep, now_s)
+        outstanding.sent(request, sweep, now_s)
         if delay_s is not None:
             heapq.heappush(coming, (now_s + delay_s, request, sweep))
         now_s += 0.5
         while coming and coming[0][0] <= now_s:
             at_s, answered, its_sweep = heapq.heappop(coming)
-            ledger.answered(answered.shape, at_s, awaited=answered.shape == request.shape)
+            outstanding.answered(answered.shape, at_s, awaited=answered.shape == request.shape)
             if answered.shape == request.shape:
                 assert (answered, its_sweep) == (request, sweep)
                 now_s = at_s
                 break
 
 
-def test_time_alone_does_not_clear_a_debt_but_a_later_answer_does():
-    ledger, plain, other = Ledger(8.0), Request(1, 3, 0, 4), Request(1, 3, 0, 2)
-    ledger.sent(plain, 1, 0.0)
-    assert not ledger.is_clear(plain, 2, 60.0)
-    ledger.sent(other, 2, 60.0)
-    ledger.answered(other.shape, 60.1, awaited=True)
-    assert ledger.is_clear(plain, 2, 60.1)
+def test_time_alone_does_not_expire_a_request_but_a_later_answer_does():
+    outstanding, plain, other = OutstandingRequests(8.0), Request(1, 3, 0, 4), Request(1, 3, 0, 2)
+    outstanding.sent(plain, 1, 0.0)
+    assert not outstanding.is_unambiguous(plain, 2, 60.0)
+    outstanding.sent(other, 2, 60.0)
+    outstanding.answered(other.shape, 60.1, awaited=True)
+    assert outstanding.is_unambiguous(plain, 2, 60.1)
 
 
 def test_one_late_reply_does_not_lengthen_the_time_out_but_two_do():
-    ledger, request, usual_s = Ledger(8.0), Request(1, 3, 0, 4), []
+    outstanding, request, usual_s = OutstandingRequests(8.0), Request(1, 3, 0, 4), []
     for sweep, delay_s in enumerate([0.25, 0.25, 4.0, 4.0]):
-        ledger.sent(request, sweep, 10.0 * sweep)
-        ledger.answered(request.shape, 10.0 * sweep + delay_s, awaited=False)
-        usual_s.append(ledger.delay_s)
+        outstanding.sent(request, sweep, 10.0 * sweep)
+        outstanding.answered(request.shape, 10.0 * sweep + delay_s, awaited=False)
+        usual_s.append(outstanding.delay_s)
     assert usual_s == [0.25, 0.25, 0.25, 4.0]

@@ -74,7 +74,7 @@ def test_the_matching_site_reads_the_values_and_an_absent_point_is_silent(listen
         wait_for(lambda: any(sweep.points == whole | silent for sweep in polled.sweeps))
 
 
-def test_the_command_serves_a_scenario_at_a_lasting_path(tmp_path):
+def test_the_command_serves_a_scenario_at_a_fixed_path(tmp_path):
     link, levels = tmp_path / "tty", []
     for day in (29, 31):
         with started("simulate", "--scenario", "drop", "--day", day, "--link", link) as child:

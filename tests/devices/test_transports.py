@@ -89,9 +89,9 @@ def test_modbus_tcp_matches_on_the_transaction_number(stale):
     with socket.create_server(("127.0.0.1", 0)) as server, running([serve]):
         bus = Bus(id="b", port=f"tcp://127.0.0.1:{server.getsockname()[1]}")
         with connected(bus) as master:
-            assert master.ask(Request(1, 3, 0, 1), patience_s=0) == "timeout"
-            assert master.ask(Request(1, 3, 5, 1), patience_s=5) == b"\0\x2a"
-            assert master.ask(Request(1, 3, 5, 1), patience_s=5) == "timeout"
+            assert master.ask(Request(1, 3, 0, 1), extra_wait_s=0) == "timeout"
+            assert master.ask(Request(1, 3, 5, 1), extra_wait_s=5) == b"\0\x2a"
+            assert master.ask(Request(1, 3, 5, 1), extra_wait_s=5) == "timeout"
 
 
 def test_modems_share_a_port_whatever_they_put_in_the_stream():

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from settlewatch.domain.sweeps import Sweep
 from settlewatch.ingest.mqtt import packets
-from settlewatch.ingest.validation import Sifter
+from settlewatch.ingest.validation import Validator
 from settlewatch.ingest.wire import encode_message
 from tests.ingest.rig import T, message, sweep
 from tests.support.data_path import make_site
@@ -15,9 +15,9 @@ GOOD = '{"structure":"house","time":1700000000000,"points":{"A2":{"level_mm":480
 KEPT = Sweep("house", T, {"A2": {"level_mm": 480.0}})
 
 
-def sift(payload, sender="logger", **tables):
+def validate(payload, sender="logger", **tables):
     payload = payload.encode() if isinstance(payload, str) else payload
-    return Sifter(make_site("unused", **tables)).sift(sender, payload, T)
+    return Validator(make_site("unused", **tables)).validate(sender, payload, T)
 
 
 def with_time(time):
@@ -29,7 +29,7 @@ def with_time(time):
     [T, T + 0.3, "2023-11-14T22:13:20Z", "2023-11-15 06:13:20.000+08:00", "20231114T171320-0500"],
 )
 def test_spellings_of_one_time(time):
-    assert sift(with_time(time)) == (None, [KEPT], [])
+    assert validate(with_time(time)) == (None, [KEPT], [])
 
 
 @pytest.mark.parametrize(
@@ -44,7 +44,7 @@ def test_spellings_of_one_time(time):
     ],
 )
 def test_a_doubtful_time_is_never_guessed(time, words):
-    _, sweeps, (rejection,) = sift(with_time(time))
+    _, sweeps, (rejection,) = validate(with_time(time))
     assert sweeps == [] and rejection.kind == "time" and words in rejection.reason
     assert json.loads(rejection.payload)["sweeps"][0]["time"] == time
 
@@ -60,7 +60,7 @@ def test_a_doubtful_time_is_never_guessed(time, words):
     ],
 )
 def test_one_bad_sweep_leaves_the_others(bad):
-    id, sweeps, (rejection,) = sift(f'{{"id":"m","sweeps":[{bad},{GOOD}]}}')
+    id, sweeps, (rejection,) = validate(f'{{"id":"m","sweeps":[{bad},{GOOD}]}}')
     assert (id, sweeps) == ("m", [KEPT])
     assert json.loads(rejection.payload) == {"sweeps": [json.loads(bad)]}
 
@@ -79,7 +79,7 @@ def test_one_bad_sweep_leaves_the_others(bad):
     ],
 )
 def test_one_bad_reading_leaves_the_others(bad, kind):
-    _, sweeps, (rejection,) = sift(f'{{"sweeps":[{GOOD[:-2]},{bad}}}}}]}}')
+    _, sweeps, (rejection,) = validate(f'{{"sweeps":[{GOOD[:-2]},{bad}}}}}]}}')
     assert sweeps == [KEPT] and rejection.kind == kind
     assert json.loads(rejection.payload)["sweeps"][0]["points"] == json.loads(f"{{{bad}}}")
 
@@ -96,7 +96,7 @@ def test_one_bad_reading_leaves_the_others(bad, kind):
 def test_a_failed_read_becomes_a_quality_code(value, code):
     body = json.loads(message(0))
     body["sweeps"][0]["points"]["A3"]["level_mm"] = value
-    _, (kept,), rejections = sift(json.dumps(body))
+    _, (kept,), rejections = validate(json.dumps(body))
     assert kept.points == {"A2": {"level_mm": 480.25}, "A3": {"level_mm": code}} and not rejections
 
 
@@ -105,7 +105,7 @@ def test_a_sender_is_kept_to_its_own_structures():
     both = encode_message([sweep(0), sweep(0, "shed")])
     allowed = {"one": ["shed"], "all": ["house", "shed"], "stranger": []}
     for sender, structures in (allowed | {"settlewatch": allowed["all"]}).items():
-        _, sweeps, rejections = sift(both, sender, mqtt=mqtt)
+        _, sweeps, rejections = validate(both, sender, mqtt=mqtt)
         assert [kept.structure for kept in sweeps] == structures
         assert [part.kind for part in rejections] == ["forbidden"] * (2 - len(structures))
 
@@ -118,10 +118,10 @@ def test_a_sender_is_kept_to_its_own_structures():
 )
 def test_no_damage_raises_or_lets_a_stranger_through(at, length, junk):
     text = message(0, id="m").encode()
-    _, sweeps, rejections = sift(text[:at] + junk + text[at + length :])
+    _, sweeps, rejections = validate(text[:at] + junk + text[at + length :])
     assert all(kept.structure == "house" and kept.points.keys() <= {"A2", "A3"} for kept in sweeps)
     assert all(part.reason.encode() for part in rejections)
 
 
 def test_a_message_that_was_cut_short_is_oversized():
-    assert sift(GOOD.encode() + packets.CUT_SHORT)[2][0].kind == "oversized"
+    assert validate(GOOD.encode() + packets.CUT_SHORT)[2][0].kind == "oversized"

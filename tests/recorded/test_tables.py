@@ -4,6 +4,7 @@ import pytest
 import xlsxwriter
 
 from settlewatch.domain.errors import InputError
+from settlewatch.recorded.tables.grid import MAX_FILE_BYTES
 from settlewatch.recorded.tables.loading import read_table
 from tests.recorded.helpers import refusal, save, save_workbook
 
@@ -78,7 +79,7 @@ def test_refusals_name_the_file_and_the_cause(tmp_path, content, cause):
 
 def test_a_file_past_the_limit_is_refused_unread(tmp_path):
     with (tmp_path / "big.csv").open("wb") as file:
-        file.truncate(source.MAX_FILE_BYTES + 1)
+        file.truncate(MAX_FILE_BYTES + 1)
     assert "at most 512 MB" in refusal(tmp_path, tmp_path / "big.csv")
 
 

@@ -67,7 +67,7 @@ def circuit_reader(master: Master, site: Site, gauge: Gauge) -> Callable[[], Hea
     def read() -> Heads:
         master.listen(_PAUSE_S)
         heads = {}
-        for name, readings in sweeper.sweep(stations, unhurried=True, burst=_BURST).items():
+        for name, readings in sweeper.sweep(stations, spare_time=True, burst=_BURST).items():
             point = points[name]
             if isinstance(level := readings[point.instrument.channel_names[0]], str):
                 raise SettlewatchError(

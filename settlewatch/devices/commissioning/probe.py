@@ -1,4 +1,4 @@
-"""Look at one sensor's registers, and measure how reliably a bus answers."""
+"""ClockReading at one sensor's registers, and measure how reliably a bus answers."""
 
 import time
 from collections import Counter
@@ -16,7 +16,7 @@ from settlewatch.devices.modbus.plan import blocks_of, cover
 from settlewatch.devices.sensor import Sensor
 from settlewatch.domain.sweeps import Reading
 
-_PATIENCE_S = 1.0
+_EXTRA_WAIT_S = 1.0
 _COUNTS = (8, 4, 2, 1)
 
 type Sensors = dict[str, tuple[int, Profile | None]]  # by name: address, and profile if known
@@ -28,7 +28,7 @@ class Decoding(NamedTuple):
     by_order: dict[Order, Reading]
 
 
-class Tally(Struct):
+class ErrorRate(Struct):
     name: str
     tries: int
     failures: dict[str, int]
@@ -56,7 +56,7 @@ def examine(
     reads = [(function, register, count)]
     if profile:
         sensor = Sensor(address, profile, profile.channels)
-        result["readings"] = sensor.read(master, patience_s=_PATIENCE_S)
+        result["readings"] = sensor.read(master, extra_wait_s=_EXTRA_WAIT_S)
         reads = [cover(block) for block in blocks_of(profile, profile.channels)]
     master.trace = trace
     for read in reads:
@@ -84,7 +84,7 @@ def read_registers(
     for amount in [count] if count else _COUNTS:
         if register + amount <= 0x10000:
             request = Request(address, function, register, amount)
-            outcome = master.ask(request, patience_s=_PATIENCE_S)
+            outcome = master.ask(request, extra_wait_s=_EXTRA_WAIT_S)
             if isinstance(outcome, bytes):
                 break
     return outcome
@@ -109,7 +109,7 @@ def error_rates(
     read: Request,
     tries: int,
     progress: Callable[[], None] = lambda: None,
-) -> list[Tally]:
+) -> list[ErrorRate]:
     """Read each sensor `tries` times with no retries: by its profile, or else with `read`.
 
     The values are thrown away, so a late reply does no harm and no read is put off for one.
@@ -121,21 +121,21 @@ def error_rates(
             progress()
             if _given_up(failures[name], times_ms[name]):
                 continue
-            master.forgive()
+            master.forget_outstanding()
             started_s = time.monotonic()
             if failure := _failure(master, read._replace(address=address), profile):
                 failures[name][failure] += 1
             else:
                 times_ms[name].append(1000 * (time.monotonic() - started_s))
-    return [_tally(name, failures[name], times_ms[name]) for name in sensors]
+    return [_error_rate(name, failures[name], times_ms[name]) for name in sensors]
 
 
 def _failure(master: Master, read: Request, profile: Profile | None) -> str | None:
     if profile:
         sensor = Sensor(read.address, profile, profile.channels)
-        outcomes: list[object] = list(sensor.read(master, patience_s=_PATIENCE_S / 2).values())
+        outcomes: list[object] = list(sensor.read(master, extra_wait_s=_EXTRA_WAIT_S / 2).values())
     else:
-        outcomes = [master.ask(read, patience_s=_PATIENCE_S / 2)]
+        outcomes = [master.ask(read, extra_wait_s=_EXTRA_WAIT_S / 2)]
     return next((outcome for outcome in outcomes if isinstance(outcome, str)), None)
 
 
@@ -143,7 +143,9 @@ def _given_up(failures: Counter[str], times_ms: list[float]) -> bool:
     return not times_ms and sum(failures[code] for code in UNANSWERED) >= 5
 
 
-def _tally(name: str, failures: Counter[str], times_ms: list[float]) -> Tally:
+def _error_rate(name: str, failures: Counter[str], times_ms: list[float]) -> ErrorRate:
     tries = failures.total() + len(times_ms)
     usual_ms = round(median(times_ms), 1) if times_ms else None
-    return Tally(name, tries, dict(failures), round(100 * failures.total() / tries, 2), usual_ms)
+    return ErrorRate(
+        name, tries, dict(failures), round(100 * failures.total() / tries, 2), usual_ms
+    )

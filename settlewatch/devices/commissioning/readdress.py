@@ -8,7 +8,7 @@ from settlewatch.devices.modbus.master import CORRUPT, TIMEOUT, UNANSWERED, Mast
 from settlewatch.devices.modbus.plan import blocks_of, cover
 from settlewatch.domain.errors import InputError, SettlewatchError
 
-_PATIENCE_S = 0.5
+_EXTRA_WAIT_S = 0.5
 _GAP_S = 0.1  # sensors pause while they store a setting
 
 
@@ -50,9 +50,9 @@ def change_address(
     for write in writes:
         moves = write.value == "address"
         value = new if write.value == "address" else write.value
-        master.forgive()
+        master.forget_outstanding()
         request = Request(at, write.function, write.register, value)
-        outcome = master.ask(request, gap_s=_GAP_S, patience_s=_PATIENCE_S)
+        outcome = master.ask(request, gap_s=_GAP_S, extra_wait_s=_EXTRA_WAIT_S)
         # A sensor that moves at once may confirm from its new address, or not at all.
         if moves and any(_read_at(master, new, known) not in UNANSWERED for _ in range(2)):
             at = new
@@ -66,5 +66,5 @@ def change_address(
 
 
 def _read_at(master: Master, address: int, known: Request) -> bytes | str:
-    master.forgive()
-    return master.ask(known._replace(address=address), gap_s=_GAP_S, patience_s=_PATIENCE_S)
+    master.forget_outstanding()
+    return master.ask(known._replace(address=address), gap_s=_GAP_S, extra_wait_s=_EXTRA_WAIT_S)

@@ -22,7 +22,7 @@ BAUDS = (9600, 4800, 19200, 38400, 115200, 57600, 2400, 1200)  # the commonest f
 PARITIES: tuple[Parity, ...] = ("none", "even", "odd")
 _LIKELY = (1, 2, 3, 4, 5, 6, 7, 8, 0x50, 100, 247)  # factory settings, and the first few
 _GAP_S = 0.015  # what the fussiest known sensor needs
-_PATIENCE_S = 1.0
+_EXTRA_WAIT_S = 1.0
 
 # Takes the line settings being tried, the addresses tried so far, and those planned.
 type Progress = Callable[[Bus, int, int], None]
@@ -122,7 +122,7 @@ class Scan:
         with self._connect(bus) as master:
             noisy = {address for address in unknown if self._answers(master, bus, address)}
             master.listen(2 * master.link.least_wait_s)
-            # A slow sensor's reply is overheard while later addresses are being asked.
+            # A slow sensor's reply is received while later addresses are being asked.
             for address in unknown:
                 if address in noisy or master.delay_s(address) is not None:
                     self._confirm(master, bus, address)
@@ -131,14 +131,14 @@ class Scan:
     def _answers(self, master: Master, bus: Bus, address: int) -> bool:
         self._done += 1
         self._progress(bus, self._done, self._planned)
-        request, patience_s = Request(address, *self._read), master.link.least_wait_s / 4
-        return master.ask(request, gap_s=_GAP_S, patience_s=patience_s) != TIMEOUT
+        request, extra_wait_s = Request(address, *self._read), master.link.least_wait_s / 4
+        return master.ask(request, gap_s=_GAP_S, extra_wait_s=extra_wait_s) != TIMEOUT
 
     def _confirm(self, master: Master, bus: Bus, address: int) -> None:
         outcomes = []
         for _ in range(3):
             request = Request(address, *self._read)
-            outcomes.append(master.ask(request, gap_s=_GAP_S, patience_s=_PATIENCE_S / 4))
+            outcomes.append(master.ask(request, gap_s=_GAP_S, extra_wait_s=_EXTRA_WAIT_S / 4))
             if outcomes[-1] not in UNANSWERED:
                 self.found[address] = Found(address, bus, fits=_fitting_profiles(master, address))
                 return

@@ -24,7 +24,7 @@ class LinkError(Exception):
 
 
 class InUse(LinkError):
-    """The port is locked in the way that the service locks it."""
+    """The port is locked as the service locks it."""
 
 
 class Link(ABC):

@@ -18,7 +18,7 @@ from settlewatch.devices.modbus.frames import (
     tcp_frame,
 )
 from settlewatch.devices.modbus.links import Link, LinkError
-from settlewatch.devices.modbus.outstanding import Ledger
+from settlewatch.devices.modbus.outstanding import OutstandingRequests
 
 TIMEOUT, CORRUPT, BUSY, NO_LINK = "timeout", "corrupt", "busy", "no-link"
 UNANSWERED = (TIMEOUT, CORRUPT)
@@ -46,7 +46,9 @@ class Master:
         self._character_s = bus.character_s
         self._gap_s = 0.0 if self._tcp else max(3.5 * bus.character_s, least_gap_s)
         self._parser = Parser(tcp=self._tcp)
-        self._ledgers: dict[int, Ledger] = defaultdict(lambda: Ledger(link.horizon_s))
+        self._outstanding: dict[int, OutstandingRequests] = defaultdict(
+            lambda: OutstandingRequests(link.horizon_s)
+        )
         self._sweep = 0
         self._transaction = 0
         self._busy_s = 0.0  # when the line last carried a byte
@@ -70,37 +72,37 @@ class Master:
         """From here on, no reply to an earlier request is accepted."""
         self._sweep += 1
 
-    def forgive(self) -> None:
-        """Forget the replies still owed. Only for callers that keep no values."""
-        for ledger in self._ledgers.values():
-            ledger.forgive()
+    def forget_outstanding(self) -> None:
+        """Forget the unanswered requests. Only for callers that keep no values."""
+        for outstanding in self._outstanding.values():
+            outstanding.clear()
 
-    def is_clear(self, request: Request) -> bool:
-        ledger = self._ledgers[request.address]
-        return self._tcp or ledger.is_clear(request, self._sweep, time.monotonic())
+    def is_unambiguous(self, request: Request) -> bool:
+        outstanding = self._outstanding[request.address]
+        return self._tcp or outstanding.is_unambiguous(request, self._sweep, time.monotonic())
 
     def delay_s(self, address: int) -> float | None:
-        return self._ledgers[address].delay_s
+        return self._outstanding[address].delay_s
 
     def listen(self, duration_s: float) -> None:
-        """Wait with an ear on the line, so that late replies are counted and timed."""
+        """Wait while reading the line, so that late replies are counted and timed."""
         until_s = time.monotonic() + duration_s
         with self._closing_on_error():
             while (left_s := until_s - time.monotonic()) > 0:
-                self._overhear(self._receive(left_s))
+                self._record_late(self._receive(left_s))
 
     def ask(
-        self, request: Request, *, gap_s: float = 0.0, patience_s: float | None = None
+        self, request: Request, *, gap_s: float = 0.0, extra_wait_s: float | None = None
     ) -> bytes | str:
-        """The reply's data, or a quality code. `patience_s` comes on top of the usual delay."""
+        """The reply's data, or a quality code. `extra_wait_s` comes on top of the usual delay."""
         with self._closing_on_error():
             self._await_silence(max(gap_s, self._gap_s))
-            if not self.is_clear(request):
+            if not self.is_unambiguous(request):
                 return TIMEOUT
             wire_s = self._send(request)
             usual_s = 1.5 * (self.delay_s(request.address) or 0)
-            patience_s = self.link.least_wait_s if patience_s is None else patience_s
-            wait_s = min(usual_s + patience_s, _LONGEST_WAIT_S)
+            extra_wait_s = self.link.least_wait_s if extra_wait_s is None else extra_wait_s
+            wait_s = min(usual_s + extra_wait_s, _LONGEST_WAIT_S)
             outcome = self._await_reply(request, time.monotonic() + wire_s + wait_s)
         if request.function in READS and (self._parser.echoed or outcome not in UNANSWERED):
             self.echoes = self._parser.echoed
@@ -127,7 +129,7 @@ class Master:
         while True:
             time.sleep(max(self._busy_s + gap_s - time.monotonic(), 0))
             heard_s = self._busy_s
-            self._overhear(self._receive(0))
+            self._record_late(self._receive(0))
             if self._busy_s == heard_s or time.monotonic() > give_up_s:
                 return
 
@@ -139,14 +141,14 @@ class Master:
         # Function 6 is confirmed by a copy of itself, which only earlier reads tell from an echo.
         echo = not self._tcp and (request.function != 6 or self.echoes is not False)
         self._parser.begin(request, frame, echo=echo)
-        self._ledgers[request.address].sent(request, self._sweep, time.monotonic())
+        self._outstanding[request.address].sent(request, self._sweep, time.monotonic())
         self.trace("sent", frame)
         self.link.send(frame)
         self._busy_s = time.monotonic() + len(frame) * self._character_s
         return (len(frame) + message_bytes(request.shape) + 9) * self._character_s
 
     def _await_reply(self, request: Request, due_s: float) -> bytes | str:
-        ledger, noise_bytes = self._ledgers[request.address], self.noise_bytes
+        outstanding, noise_bytes = self._outstanding[request.address], self.noise_bytes
         refusal = request.address, request.function | EXCEPTION, 0
         while True:
             left_s = due_s - time.monotonic()
@@ -154,37 +156,39 @@ class Master:
             for reply in replies:
                 ours = reply.transaction in (None, self._transaction)
                 if ours and reply.shape in (request.shape, refusal):
-                    self._overhear([other for other in replies if other is not reply])
+                    self._record_late([other for other in replies if other is not reply])
                     return self._accept(request, reply)
-            self._overhear(replies)
+            self._record_late(replies)
             if left_s <= 0:
                 break
         if request.shape in self._parser.damaged:
-            ledger.settle(request.shape)
+            outstanding.remove_oldest(request.shape)
             return CORRUPT
         garbled = self.noise_bytes - noise_bytes >= message_bytes(request.shape) - 2
         return CORRUPT if garbled else TIMEOUT
 
     def _accept(self, request: Request, reply: Reply) -> bytes | str:
         if self._tcp:  # the transaction number tells whose even an exception is
-            self._ledgers[request.address].answered(request.shape, time.monotonic(), awaited=True)
+            self._outstanding[request.address].answered(
+                request.shape, time.monotonic(), awaited=True
+            )
         else:
-            self._settle(reply, awaited=True)
+            self._record_reply(reply, awaited=True)
         if (code := reply.exception) is None:
             return reply.data
         return _EXCEPTION_CODES.get(code, f"exception-{code}")
 
-    def _overhear(self, replies: list[Reply]) -> None:
+    def _record_late(self, replies: list[Reply]) -> None:
         for reply in replies:
             self.counts["late"] += 1
-            self._settle(reply, awaited=False)
+            self._record_reply(reply, awaited=False)
 
-    def _settle(self, reply: Reply, *, awaited: bool) -> None:
-        ledger = self._ledgers[reply.shape[0]]
+    def _record_reply(self, reply: Reply, *, awaited: bool) -> None:
+        outstanding = self._outstanding[reply.shape[0]]
         if reply.exception is None:
-            ledger.answered(reply.shape, time.monotonic(), awaited=awaited)
+            outstanding.answered(reply.shape, time.monotonic(), awaited=awaited)
         else:
-            ledger.refused(time.monotonic())
+            outstanding.refused(time.monotonic())
 
     def _receive(self, wait_s: float) -> list[Reply]:
         if self.stop.is_set():

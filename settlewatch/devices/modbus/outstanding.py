@@ -1,4 +1,4 @@
-"""What one slave still owes, and how long it takes. No I/O: times are given.
+"""The requests that one slave has yet to answer. No I/O: times are given.
 
 An RTU reply carries no transaction number, so a late reply looks like the answer to any later
 request of the same shape. A shape is therefore not used for anything else while a reply of that
@@ -12,19 +12,19 @@ from typing import NamedTuple
 from settlewatch.devices.modbus.frames import Request, Shape
 
 _FORGET_S = 120.0
-_FENCES = 2
+_KEPT_SHAPES = 2
 
 
-class Debt(NamedTuple):
+class SentRequest(NamedTuple):
     request: Request
     sweep: int
     sent_s: float
 
 
-class Ledger:
+class OutstandingRequests:
     def __init__(self, horizon_s: float) -> None:
         self._least_horizon_s = horizon_s
-        self._debts: list[Debt] = []
+        self._requests: list[SentRequest] = []
         self._sent_s: dict[Shape, float] = {}
         self._answered_s = float("-inf")  # when the newest request that was answered was sent
         self._delays_s: deque[float] = deque(maxlen=3)
@@ -34,68 +34,68 @@ class Ledger:
         """The slave's usual time to answer; one late reply does not change it."""
         return median_high(self._delays_s) if self._delays_s else None
 
-    def is_clear(self, request: Request, sweep: int, now_s: float) -> bool:
+    def is_unambiguous(self, request: Request, sweep: int, now_s: float) -> bool:
         """Whether any reply of this request's shape would be a right answer to it."""
-        if not self._debts:
+        if not self._requests:
             return True
-        self._write_off(now_s)
+        self._expire(now_s)
         return all(
-            (debt.request, debt.sweep) == (request, sweep)
-            for debt in self._debts
-            if debt.request.shape == request.shape
+            (sent.request, sent.sweep) == (request, sweep)
+            for sent in self._requests
+            if sent.request.shape == request.shape
         )
 
     def sent(self, request: Request, sweep: int, now_s: float) -> None:
-        self._write_off(now_s)
-        self._debts.append(Debt(request, sweep, now_s))
+        self._expire(now_s)
+        self._requests.append(SentRequest(request, sweep, now_s))
         self._sent_s[request.shape] = now_s
 
-    def settle(self, shape: Shape) -> float:
-        """Settle the oldest debt of that shape, and return when its request was sent.
+    def remove_oldest(self, shape: Shape) -> float:
+        """Remove the oldest request of that shape, and return when it was sent.
 
-        If the reply was to a newer one, keeping the newer debt is still the safer mistake.
+        If the reply was to a newer one, keeping the newer request is still the safer mistake.
         """
-        debt = next((debt for debt in self._debts if debt.request.shape == shape), None)
-        if debt is None:
+        sent = next((sent for sent in self._requests if sent.request.shape == shape), None)
+        if sent is None:
             return self._sent_s[shape]
-        self._debts.remove(debt)
-        self._answered_s = max(self._answered_s, debt.sent_s)
-        return debt.sent_s
+        self._requests.remove(sent)
+        self._answered_s = max(self._answered_s, sent.sent_s)
+        return sent.sent_s
 
     def answered(self, shape: Shape, now_s: float, *, awaited: bool) -> None:
-        delay_s = now_s - self.settle(shape)
+        delay_s = now_s - self.remove_oldest(shape)
         # The answer to a retry may be to either try, and so says nothing about the delay.
-        retried = awaited and any(debt.request.shape == shape for debt in self._debts)
+        retried = awaited and any(sent.request.shape == shape for sent in self._requests)
         if not retried and delay_s < _FORGET_S:
             self._delays_s.append(delay_s)
 
     def refused(self, now_s: float) -> None:
-        """An exception has no length, so it settles a debt only if there is no other."""
-        if len(self._debts) == 1:
-            self.answered(self._debts[0].request.shape, now_s, awaited=False)
-        elif self._debts:
-            self._answered_s = self._debts[-1].sent_s
+        """An exception has no length, so it answers a request only if there is no other."""
+        if len(self._requests) == 1:
+            self.answered(self._requests[0].request.shape, now_s, awaited=False)
+        elif self._requests:
+            self._answered_s = self._requests[-1].sent_s
 
-    def forgive(self) -> None:
-        self._debts.clear()
+    def clear(self) -> None:
+        self._requests.clear()
 
-    def _write_off(self, now_s: float) -> None:
-        """Time alone does not clear a debt, as a stalled link may hold replies for long.
+    def _expire(self, now_s: float) -> None:
+        """Drop old requests. Time alone is not enough, as a stalled link may hold replies for long.
 
         Either a later request has been answered, or two other shapes have been tried since.
         """
-        if not self._debts:
+        if not self._requests:
             return
         horizon_s = max(self._least_horizon_s, 2 * max(self._delays_s, default=0))
-        newest = dict.fromkeys(debt.request.shape for debt in reversed(self._debts))
-        fenced = list(newest)[:_FENCES]
-        self._debts = [
-            debt
-            for debt in self._debts
-            if now_s - debt.sent_s < horizon_s
+        newest = dict.fromkeys(sent.request.shape for sent in reversed(self._requests))
+        recent_shapes = list(newest)[:_KEPT_SHAPES]
+        self._requests = [
+            sent
+            for sent in self._requests
+            if now_s - sent.sent_s < horizon_s
             or (
-                now_s - debt.sent_s < _FORGET_S
-                and debt.sent_s >= self._answered_s
-                and debt.request.shape in fenced
+                now_s - sent.sent_s < _FORGET_S
+                and sent.sent_s >= self._answered_s
+                and sent.request.shape in recent_shapes
             )
         ]

@@ -17,7 +17,7 @@ from settlewatch.ingest.helper_thread import HelperThread
 from settlewatch.ingest.mqtt.client import Client, ConnectionLost, Receiver
 from settlewatch.ingest.mqtt.packets import MAX_PACKET_BYTES, MAX_TOPIC_BYTES, Connect, Refused
 from settlewatch.store.tls import tls_context
-lazy from settlewatch.ingest.mqtt.read_ahead import pumped
+lazy from settlewatch.ingest.mqtt.read_ahead import reading_ahead
 
 _RETRY_S = (0.25, 5.0)
 _CONNECT_S = 10
@@ -37,14 +37,14 @@ class Link:
         receive: Receiver = lambda messages, acknowledge: None,
         *,
         session: str | None = None,
-        pump_dir: Path | None = None,
+        read_ahead_dir: Path | None = None,
         on_change: Callable[[], None] = lambda: None,
     ) -> None:
         """`subscriptions` maps topics to QoS. The broker queues for a `session` that is away.
 
-        With `pump_dir`, a pump takes bursts, and keeps what is unread in that folder.
+        With `read_ahead_dir`, a child process takes bursts, and keeps what is unread there.
         """
-        self._pump_dir = pump_dir
+        self._read_ahead_dir = read_ahead_dir
         self._settings, self._subscriptions = settings, subscriptions or {}
         self._receive, self._on_change = receive, on_change
         self._connect = Connect(
@@ -139,9 +139,11 @@ class Link:
         host, settings = self._address[0], self._settings
         broker = socket.create_connection(self._address, _CONNECT_S)
         broker.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        if self._pump_dir:
+        if self._read_ahead_dir:
             files = settings.ca_file, settings.cert_file, settings.key_file
-            return pumped(broker, (host, *files) if self._tls else None, str(self._pump_dir))
+            return reading_ahead(
+                broker, (host, *files) if self._tls else None, str(self._read_ahead_dir)
+            )
         return self._tls.wrap_socket(broker, server_hostname=host) if self._tls else broker
 
     def _serve(self, connection: socket.socket, stop: threading.Event) -> None:

@@ -1,4 +1,4 @@
-"""A small process between the broker and the ingester, which always reads at once.
+"""A child process that reads ahead from the broker, for the ingester.
 
 A broker drops what a subscriber leaves unread for a few hundredths of a second in a burst, and
 a thread can wait longer than that for Python's lock. So this process takes the bytes, decrypts
@@ -31,8 +31,8 @@ type Tls = tuple[str, str | None, str | None, str | None]  # host, ca_file, cert
 
 
 @contextmanager
-def pumped(broker: socket.socket, tls: Tls | None, folder: str) -> Iterator[socket.socket]:
-    """Hand `broker` to a pump, and give the plain socket that stands for it."""
+def reading_ahead(broker: socket.socket, tls: Tls | None, folder: str) -> Iterator[socket.socket]:
+    """Hand `broker` to the child process, and give the plain socket that stands for it."""
     near, far = socket.socketpair()
     with near:
         with broker, far:
@@ -47,7 +47,7 @@ def pumped(broker: socket.socket, tls: Tls | None, folder: str) -> Iterator[sock
         with process:
             try:
                 assert process.stdout
-                if failure := json.loads(process.stdout.readline() or '["os", "no pump"]'):
+                if failure := json.loads(process.stdout.readline() or '["os", "no child process"]'):
                     raise (ssl.SSLError if failure[0] == "tls" else OSError)(0, failure[1])
                 yield near
                 near.close()

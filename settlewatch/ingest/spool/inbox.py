@@ -37,7 +37,7 @@ _MEMORY_BLOCKS = 64
 _decode = msgspec.msgpack.Decoder(list[Message]).decode
 
 
-class Taken(NamedTuple):
+class Block(NamedTuple):
     seqs: list[int]  # empty for a block that the disk did not take
     messages: list[Message]
 
@@ -115,19 +115,19 @@ class Inbox:
         return True
 
     @contextmanager
-    def taking(self, *, full: bool = False) -> Iterator[Taken | None]:
+    def taking(self, *, full: bool = False) -> Iterator[Block | None]:
         """The oldest messages that no other thread has, with the newest if the backlog is old.
 
         They stay in the inbox unless `done` is called. With `full`, a full block or nothing.
         """
         if self._unsaved and not full:
-            yield Taken([], self._unsaved[0])
+            yield Block([], self._unsaved[0])
             return
         with self._claiming:
             blocks = self._file.read(lambda db: _next_blocks(db, self._claimed, full)) or {}
             self._claimed.update(blocks)
         try:
-            yield Taken(list(blocks), self._unpack(blocks)) if blocks else None
+            yield Block(list(blocks), self._unpack(blocks)) if blocks else None
         finally:
             with self._claiming:
                 self._claimed.difference_update(blocks)
@@ -141,7 +141,7 @@ class Inbox:
                 self._file.report_damage("a block of messages could not be read")
         return messages
 
-    def done(self, taken: Taken) -> bool:
+    def done(self, taken: Block) -> bool:
         if not taken.seqs:
             self._unsaved.popleft()
             return True

@@ -43,7 +43,7 @@ class Stage(msgspec.Struct, frozen=True):
 
 
 class KnnModel(msgspec.Struct, frozen=True, tag="knn"):
-    """Its probabilities are shares of votes, and are not calibrated."""
+    """Its probabilities are fractions of the votes, and are not calibrated."""
 
     first: Stage
     second: Stage
@@ -52,8 +52,8 @@ class KnnModel(msgspec.Struct, frozen=True, tag="knn"):
 
     def classify(self, columns: Columns) -> tuple[Ints, Floats]:
         shear_type, brittle = self.first.votes(columns)[:, 1], self.second.votes(columns)[:, 1]
-        shares = [1 - shear_type, shear_type * (1 - brittle), shear_type * brittle]
-        return np.where(shear_type < 0.5, 0, 1 + (brittle > 0.5)), np.column_stack(shares)
+        probabilities = [1 - shear_type, shear_type * (1 - brittle), shear_type * brittle]
+        return np.where(shear_type < 0.5, 0, 1 + (brittle > 0.5)), np.column_stack(probabilities)
 
     def ranges(self, circular: bool) -> dict[str, tuple[float, float]]:
         return self.seen.get("circular" if circular else "rectangular", {})

@@ -1,4 +1,4 @@
-"""Pictures of failure-mode predictions and of their scores."""
+"""Plots of failure-mode predictions and of their scores."""
 
 from pathlib import Path
 from typing import Any
@@ -9,7 +9,7 @@ from settlewatch.offline.columns.evaluation import Evaluation, Score
 from settlewatch.offline.columns.logistic import FLEXURE_THRESHOLD
 from settlewatch.offline.columns.model import Prediction
 from settlewatch.offline.columns.ratios import MODES
-from settlewatch.offline.figures import BLUE, GREY, ORANGE, RED, picture
+from settlewatch.offline.figures import BLUE, GREY, ORANGE, RED, saved_figure
 
 MAX_BARS = 40
 
@@ -20,7 +20,7 @@ def plot_predictions(predictions: list[Prediction], path: Path) -> None:
     if len(shown) > MAX_BARS:
         shown = sorted(shown, key=lambda each: each.probabilities["flexure"])[:MAX_BARS]
         title += f": the {MAX_BARS} of {len(predictions)} columns most at risk"
-    with picture(path, 8, 1.6 + 0.22 * len(shown)) as figure:
+    with saved_figure(path, 8, 1.6 + 0.22 * len(shown)) as figure:
         axes, left = figure.subplots(), np.zeros(len(shown))
         for mode, colour in zip(MODES, (BLUE, ORANGE, RED), strict=True):
             chances = np.array([each.probabilities[mode] for each in shown])
@@ -39,7 +39,7 @@ def plot_predictions(predictions: list[Prediction], path: Path) -> None:
 
 def plot_evaluation(evaluation: Evaluation, path: Path) -> None:
     shapes = list(dict.fromkeys(score.shape for score in evaluation.scores))
-    with picture(path, 13, 4.2 * len(shapes)) as figure:
+    with saved_figure(path, 13, 4.2 * len(shapes)) as figure:
         figure.suptitle(evaluation.protocol)
         rows = figure.subplots(len(shapes), 3, squeeze=False, width_ratios=(3, 2, 2))
         for shape, (bars, matrix, reliability) in zip(shapes, rows, strict=True):
@@ -66,10 +66,10 @@ def _bars(axes: Any, scores: list[Score]) -> None:
 
 def _confusion(axes: Any, score: Score) -> None:
     counts = np.array(score.confusion)
-    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-9)
-    axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
+    fractions = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-9)
+    axes.imshow(fractions, cmap="Blues", vmin=0, vmax=1)
     for (row, column), count in np.ndenumerate(counts):
-        colour = "white" if shares[row, column] > 0.6 else "black"
+        colour = "white" if fractions[row, column] > 0.6 else "black"
         axes.text(column, row, f"{round(count, 1):g}", ha="center", va="center", color=colour)
     axes.set_xticks(range(3), MODES)
     axes.set_yticks(range(3), MODES)

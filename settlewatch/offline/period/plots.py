@@ -1,11 +1,11 @@
-"""Pictures of predicted periods, their accuracy, features' importance and identified modes."""
+"""Plots of predicted periods, their accuracy, features' importance and identified modes."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
-from settlewatch.offline.figures import BLUE, GREY, ORANGE, RED, picture, plain_log_ticks
+from settlewatch.offline.figures import BLUE, GREY, ORANGE, RED, plain_log_ticks, saved_figure
 from settlewatch.offline.period.codes import CodePeriod
 from settlewatch.offline.period.evaluation import Evaluation, Importance
 from settlewatch.offline.period.model import Prediction
@@ -13,7 +13,7 @@ from settlewatch.offline.period.modes import Identified
 
 
 def plot_codes(periods: Sequence[CodePeriod], path: Path) -> None:
-    with picture(path, 6, 2.6) as figure:
+    with saved_figure(path, 6, 2.6) as figure:
         axes = figure.subplots()
         bars = axes.barh(
             [p.source for p in periods], [p.period_s or 0 for p in periods], color=BLUE
@@ -30,7 +30,7 @@ def plot_predictions(predictions: Sequence[Prediction], path: Path) -> None:
     ).T
     outside = np.array([bool(p.outside_training_range) for p in predictions])
     place = np.arange(1, len(predictions) + 1)
-    with picture(path, 8, 4) as figure:
+    with saved_figure(path, 8, 4) as figure:
         axes = figure.subplots()
         for rows, colour, side in ((~outside, BLUE, "within"), (outside, RED, "outside")):
             if rows.any():
@@ -48,7 +48,7 @@ def plot_predictions(predictions: Sequence[Prediction], path: Path) -> None:
 
 
 def plot_evaluation(evaluation: Evaluation, path: Path) -> None:
-    with picture(path, 10, 4.5) as figure:
+    with saved_figure(path, 10, 4.5) as figure:
         points, bars = figure.subplots(1, 2)
         ends = [min(evaluation.observed_s), max(evaluation.observed_s)]
         points.loglog(evaluation.observed_s, evaluation.predicted_s, ".", color=BLUE, alpha=0.5)
@@ -65,7 +65,7 @@ def plot_evaluation(evaluation: Evaluation, path: Path) -> None:
 
 
 def plot_importance(features: Sequence[Importance], path: Path) -> None:
-    with picture(path, 7, 1.2 + 0.3 * len(features)) as figure:
+    with saved_figure(path, 7, 1.2 + 0.3 * len(features)) as figure:
         axes = figure.subplots()
         axes.barh(
             [each.feature for each in features],
@@ -78,7 +78,7 @@ def plot_importance(features: Sequence[Importance], path: Path) -> None:
 
 
 def plot_modes(now: Identified, earlier: Identified | None, path: Path) -> None:
-    with picture(path, 10, 6) as figure:
+    with saved_figure(path, 10, 6) as figure:
         top, bottom = figure.subplots(2, sharex=True, height_ratios=(3, 2))
         spectrum = now.spectrum
         top.plot(

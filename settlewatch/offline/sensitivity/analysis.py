@@ -16,7 +16,7 @@ type Interval = tuple[float, float]
 
 
 class Analysis(msgspec.Struct, frozen=True):
-    """Indices are shares of the output's variance; intervals are at 95 %.
+    """Indices are fractions of the output's variance; intervals are at 95 %.
 
     `explained` is the share of the variance that the fit predicts in runs that it has not seen.
     `trust` is "good", "rough" or "poor", and `verdict` says why.

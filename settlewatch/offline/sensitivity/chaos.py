@@ -33,13 +33,13 @@ class Expansion:
     degrees: Ints
     coefficients: Floats
     constant: float
-    error: float  # Corrected leave-one-out error, as a share of the variance.
+    error: float  # Corrected leave-one-out error, as a fraction of the variance.
 
     def predict(self, basis: Basis) -> Floats:
         return self.constant + _design(basis, self.degrees) @ self.coefficients
 
-    def shares(self) -> Floats:
-        """Each term's share of the variance."""
+    def variance_fractions(self) -> Floats:
+        """Each term's fraction of the variance."""
         squares = self.coefficients**2
         return squares / max(squares.sum(), 1e-300)
 
@@ -47,7 +47,7 @@ class Expansion:
         """First-order Sobol indices in one row, total indices in a second."""
         involved = self.degrees > 0
         alone = involved & (involved.sum(axis=1, keepdims=True) == 1)
-        return np.array([self.shares() @ alone, self.shares() @ involved])
+        return np.array([self.variance_fractions() @ alone, self.variance_fractions() @ involved])
 
 
 def fit(basis: Basis, output: Floats, searches: int = len(BELIEFS)) -> Expansion:
@@ -113,9 +113,9 @@ def _search(basis: Basis, output: Floats, promise: list[Floats]) -> list[Expansi
 
 
 def _learn(expansion: Expansion, promise: list[Floats]) -> list[Floats]:
-    shares, learnt = expansion.shares(), []
+    variance_fractions, learnt = expansion.variance_fractions(), []
     for degrees, old in zip(expansion.degrees.T, promise, strict=True):
-        seen = np.sqrt(np.bincount(degrees, shares, len(old) + 1)[1:])
+        seen = np.sqrt(np.bincount(degrees, variance_fractions, len(old) + 1)[1:])
         # A degree not yet seen inherits from the two below it: even and odd responses skip one.
         hoped = np.r_[0, 0, seen]
         floor = 0.1 * (np.sqrt(min(expansion.error, 1)) + seen.max()) * 0.6 ** np.arange(len(old))

@@ -79,19 +79,21 @@ def _best_expansion(runs: Runs, values: Floats, output: Floats) -> tuple[bool, c
 
 
 def _interactions(expansion: chaos.Expansion) -> dict[tuple[int, ...], float]:
-    shares: dict[tuple[int, ...], float] = {}
-    for degrees, share in zip(expansion.degrees, expansion.shares().tolist(), strict=True):
+    variance_fractions: dict[tuple[int, ...], float] = {}
+    for degrees, fraction in zip(
+        expansion.degrees, expansion.variance_fractions().tolist(), strict=True
+    ):
         if len(involved := tuple(np.flatnonzero(degrees).tolist())) > 1:
-            shares[involved] = shares.get(involved, 0) + share
+            variance_fractions[involved] = variance_fractions.get(involved, 0) + fraction
     return {
-        key: share
-        for key, share in sorted(shares.items(), key=lambda item: -item[1])
-        if share >= 0.01
+        key: fraction
+        for key, fraction in sorted(variance_fractions.items(), key=lambda item: -item[1])
+        if fraction >= 0.01
     }
 
 
 def by_lars(runs: Runs, seed: int) -> Estimate:
-    """Each input's share of the variance in a linear fit, which is blind to interactions."""
+    """Each input's fraction of the variance in a linear fit, which is blind to interactions."""
     values, output = runs.finished()
     values = (values - values.mean(axis=0)) / values.std(axis=0)
 
@@ -103,8 +105,10 @@ def by_lars(runs: Runs, seed: int) -> Estimate:
         held_out[rows] = fitted(training).predict(values[rows])
     whole = fitted(np.arange(len(output)))
     # Shared out by the slopes, so that chance correlations in a small sample add no variance.
-    shares = whole.score(values, output) * whole.coef_**2 / max((whole.coef_**2).sum(), 1e-300)
-    return Estimate(np.array([shares, shares]), None, held_out)
+    variance_fractions = (
+        whole.score(values, output) * whole.coef_**2 / max((whole.coef_**2).sum(), 1e-300)
+    )
+    return Estimate(np.array([variance_fractions, variance_fractions]), None, held_out)
 
 
 def by_forest(runs: Runs, seed: int) -> Estimate:

@@ -1,4 +1,4 @@
-"""Pictures of Sobol indices."""
+"""Plots of Sobol indices."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from settlewatch.offline.figures import BLUE, GREEN, ORANGE, RED, picture
+from settlewatch.offline.figures import BLUE, GREEN, ORANGE, RED, saved_figure
 from settlewatch.offline.sensitivity.analysis import Analysis
 
 MAX_INPUTS_SHOWN = 20
@@ -15,7 +15,7 @@ MAX_INPUTS_SHOWN = 20
 def plot_indices(by_output: Sequence[Sequence[Analysis]], path: Path) -> None:
     """A panel for each output: first-order and total indices, or each method's totals."""
     shown = min(len(by_output[0][0].total), MAX_INPUTS_SHOWN)
-    with picture(path, 1 + 5 * len(by_output), 1.8 + 0.42 * shown) as figure:
+    with saved_figure(path, 1 + 5 * len(by_output), 1.8 + 0.42 * shown) as figure:
         panels = figure.subplots(1, len(by_output), squeeze=False)[0]
         for axes, analyses in zip(panels, by_output, strict=True):
             _panel(axes, analyses)

@@ -23,10 +23,10 @@ def sample(inputs: Inputs, runs: int, *, seed: int = 0, saltelli: bool = False) 
         raise InputError(f"The limits are {MAX_INPUTS} inputs and {MAX_RUNS:,} runs.")
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The balance properties")  # Regression doesn't need them.
-        shares = qmc.Sobol(width * (1 + saltelli), seed=seed).random(runs)
+        quantiles = qmc.Sobol(width * (1 + saltelli), seed=seed).random(runs)
     if saltelli:
         from_second = np.vstack([np.zeros(width), np.eye(width), np.ones(width)])
-        shares = np.where(from_second, shares[:, None, width:], shares[:, None, :width])
-    shares = np.clip(shares.reshape(-1, width), 1e-10, 1)
-    columns = zip(inputs.items(), shares.T, strict=True)
+        quantiles = np.where(from_second, quantiles[:, None, width:], quantiles[:, None, :width])
+    quantiles = np.clip(quantiles.reshape(-1, width), 1e-10, 1)
+    columns = zip(inputs.items(), quantiles.T, strict=True)
     return pd.DataFrame({name: each.quantile(share) for (name, each), share in columns})

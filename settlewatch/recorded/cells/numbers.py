@@ -44,7 +44,7 @@ class Marks:
     """What is known of a file's decimal mark."""
 
     stated: str | None = None
-    seen: str | None = None  # in cells that leave no doubt
+    seen: str | None = None  # in cells that are unambiguous
     separator: str = ""
 
 
@@ -128,14 +128,14 @@ def _to_floats(numbers: list[str | None], marks: Marks) -> NDArray[np.float64]:
         if number is None:
             continue
         if mark is None and ("." in number or "," in number):
-            mark = _mark_in_doubt("." if "." in number else ",", in_column, grouped, marks)
+            mark = _ambiguous_mark("." if "." in number else ",", in_column, grouped, marks)
             if mark is None:
                 raise AmbiguousNumber(number, at)
         values[at] = float(number.replace("." if mark == "," else ",", "").replace(",", "."))
     return values
 
 
-def _mark_in_doubt(own: str, in_column: set[str], grouped: bool, marks: Marks) -> str | None:
+def _ambiguous_mark(own: str, in_column: set[str], grouped: bool, marks: Marks) -> str | None:
     """The decimal mark for a cell such as 1,234."""
     if marks.stated or own in in_column:
         return marks.stated or own

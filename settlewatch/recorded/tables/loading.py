@@ -23,7 +23,7 @@ from settlewatch.recorded.tables.grid import (
 )
 from settlewatch.recorded.tables.layout import Layout, find_layout
 from settlewatch.recorded.tables.sections import join_sections
-from settlewatch.recorded.tables.transposed import turned
+from settlewatch.recorded.tables.transposed import transposed
 from settlewatch.recorded.tables.workbook import is_workbook, sheet_grids
 
 
@@ -112,7 +112,7 @@ def load_tables(path: Path, options: ReadOptions, labels: bool = True) -> list[T
 
 def _laid_out(grid: Grid, options: ReadOptions, series: bool) -> tuple[Grid, Layout]:
     layout = find_layout(grid, options.header_row)
-    if series and (on_side := turned(grid, layout)):
+    if series and (on_side := transposed(grid, layout)):
         return on_side, find_layout(on_side, None)
     return grid, layout
 
@@ -126,7 +126,7 @@ def _load(grid: Grid, layout: Layout, options: ReadOptions, labels: bool) -> Tab
             kinds[at] = TEXT
     marks = Marks(options.decimal, layout.decimal, "" if grid.sheet else grid.separator)
     decimal = "." if grid.sheet else marks.stated or marks.seen or "."
-    if grid.sheet:  # a sheet's own numbers are exact; only numbers typed as text can be in doubt
+    if grid.sheet:  # a sheet's own numbers are exact; only numbers typed as text can be ambiguous
         marks = Marks(options.decimal, layout.decimal if layout.decimal == "," else None)
     notes: list[str] = []
     texts = [at for at, kind in enumerate(kinds) if kind == TEXT]
@@ -191,7 +191,7 @@ def _drop_odd_rows(table: Table) -> None:
     frame, width = table.frame, len(table.names)
     if frame.columns.size > width:
         long = ~body.is_blank(frame.iloc[:, width:])
-        # A remark beside a row does it no harm; a further number puts all its cells in doubt.
+        # A remark beside a row does it no harm; a further number makes all its cells ambiguous.
         extras = frame.iloc[long, width:].to_numpy(object)
         long[long] = [
             any(kind_of(words.text_of(c)) in NUMBER + DATE + CLOCK for c in row) for row in extras

@@ -19,8 +19,8 @@ from settlewatch.recorded.tables.grid import (
 from settlewatch.recorded.tables.layout import Layout
 
 
-def turned(grid: Grid, layout: Layout) -> Grid | None:
-    """The grid on its side, if it is such a sheet."""
+def transposed(grid: Grid, layout: Layout) -> Grid | None:
+    """Return the grid with rows and columns exchanged, if it is such a sheet."""
     for top, row in enumerate(grid.head[: layout.start + 1]):
         dates = [at for at, cell in enumerate(row) if kind_of(cell) == DATE]
         below = [layout.kinds[at : at + 1] for at in dates]
@@ -31,11 +31,11 @@ def turned(grid: Grid, layout: Layout) -> Grid | None:
             and 2 * below.count(NUMBER) > len(dates)
         ):
             rows = [r for r in list(rows_of(grid.text, grid.separator))[top:] if any(r)]
-            return _turn(grid, rows, dates)
+            return _transpose(grid, rows, dates)
     return None
 
 
-def _turn(grid: Grid, rows: list[list[str]], dates: list[int]) -> Grid | None:
+def _transpose(grid: Grid, rows: list[list[str]], dates: list[int]) -> Grid | None:
     check_size(grid.place, len(rows[0]), len(rows))
     columns = [list(column) for column in zip_longest(*rows, fillvalue="")]
     left = [column for column in columns[: dates[0]] if any(column[1:])]

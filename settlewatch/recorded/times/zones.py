@@ -99,16 +99,16 @@ def settle_repeated_hours(
 
     In the hour that comes twice, the second pass begins where the clock steps back.
     """
-    doubtful = np.flatnonzero(late_ms > early_ms)
-    if not len(doubtful):
+    ambiguous = np.flatnonzero(late_ms > early_ms)
+    if not len(ambiguous):
         return early_ms, 0
     if np.count_nonzero(early_ms[1:] < early_ms[:-1]) > np.count_nonzero(
         early_ms[1:] > early_ms[:-1]
     ):  # newest first
-        doubtful = doubtful[::-1]
+        ambiguous = ambiguous[::-1]
     time_ms, unsure = early_ms.copy(), 0
-    nights = np.flatnonzero(np.abs(np.diff(early_ms[doubtful])) > 3 * HOUR_MS) + 1
-    for night in np.split(doubtful, nights):
+    nights = np.flatnonzero(np.abs(np.diff(early_ms[ambiguous])) > 3 * HOUR_MS) + 1
+    for night in np.split(ambiguous, nights):
         steps_ms = np.diff(early_ms[night])
         back = np.flatnonzero(steps_ms < 0)
         # Hourly readings, or a file sorted by the wall clock, repeat a time with no step back.
