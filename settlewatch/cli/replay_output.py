@@ -16,7 +16,7 @@ from settlewatch.engine.sources import Source
 from settlewatch.i18n.events import event_message
 lazy from settlewatch.admin.drill import drill_site, play
 lazy from settlewatch.cli.run import stop_on_signals
-lazy from settlewatch.views.timeline import Story, draw_timeline
+lazy from settlewatch.views.timeline import BuildingTimeline, draw_timeline
 
 type Results = dict[str, Replayed]
 
@@ -95,8 +95,8 @@ def _print_differences(site: Site, results: Results, others: Results) -> None:
 
 
 def draw(site: Site, results: Results, path: Path) -> None:
-    stories = [
-        Story(
+    timelines = [
+        BuildingTimeline(
             f"{structure.name or structure.id} (replay; screening result)",
             result.settlement_mm,
             [astuple(change) for change in result.changes],
@@ -106,10 +106,10 @@ def draw(site: Site, results: Results, path: Path) -> None:
         for structure in site.structures
         if (result := results[structure.id]).sweeps
     ]
-    if len(stories) > _MOST_IN_A_PICTURE:
+    if len(timelines) > _MOST_IN_A_PICTURE:
         raise InputError(f"A picture holds {_MOST_IN_A_PICTURE} buildings. Add --structure ID.")
     try:
-        draw_timeline(stories, site.zone, path)
+        draw_timeline(timelines, site.zone, path)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}. Choose another path for --plot.") from None
 

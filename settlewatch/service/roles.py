@@ -23,7 +23,6 @@ lazy from settlewatch.store.base import Store
 lazy from settlewatch.store.open import open_store
 lazy from settlewatch.views.reports.schedule import Message, write_due_reports
 lazy from settlewatch.views.web.server import WebServer
-lazy from settlewatch.workers.actions import act_on_alarm
 lazy from settlewatch.workers.features import extras_off
 lazy from settlewatch.workers.jobs.pool import Pool
 lazy from settlewatch.workers.last_resort import LastResort
@@ -94,14 +93,14 @@ class Service:
     def _web(self, site: Site, store: Store, health: Health) -> tuple[Site, Run]:
         """Also gives the site with the page's real address, for links in messages."""
         try:
-            server = WebServer(site, store, health, act=act_on_alarm)
+            server = WebServer(site, store, health)
         except SettlewatchError:
             if site.web != Web():
                 raise
             # Nobody asked for that port, so its being taken must not stop the monitoring.
             log.warning("%s is taken, so the page gets another port", site.web.listen)
             site = replace(site, web=Web(listen="127.0.0.1:0"))
-            server = WebServer(site, store, health, act=act_on_alarm)
+            server = WebServer(site, store, health)
         self.web_urls.append(server.url)
         if site.web.address[1] == 0 and not site.web.url:
             site = replace(site, web=replace(site.web, url=server.url))

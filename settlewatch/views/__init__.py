@@ -1,1 +1,1 @@
-"""The web page and API, reports and pictures."""
+"""The web page and API, reports and plots."""

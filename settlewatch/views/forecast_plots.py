@@ -1,4 +1,4 @@
-"""Pictures of forecasts, and of how past ones did."""
+"""Plot forecasts, and how past ones did."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""A replay as a picture: settlement, grade, trigger and alarms over time."""
+"""Plot a replay: settlement, grade, trigger and alarms over time."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ _STRIPS = ("grade", "trigger", "data")
 
 
 @dataclass(frozen=True)
-class Story:
+class BuildingTimeline:
     title: str
     settlement_mm: Mapping[str, tuple[Sequence[int], Sequence[float]]]
     states: Sequence[tuple[int, int | None, Trigger, DataState]]  # each from its time on
@@ -34,12 +34,12 @@ class Story:
     end_ms: int
 
 
-def draw_timeline(stories: Sequence[Story], zone: tzinfo, path: Path) -> None:
-    figure = Figure(figsize=(11, 0.5 + 5 * len(stories)), layout="constrained")
-    axes = figure.subplots(2 * len(stories), sharex=True, height_ratios=[3, 2] * len(stories))
-    for story, upper, lower in zip(stories, axes[::2], axes[1::2], strict=True):
-        _draw_settlement(upper, story)
-        _draw_states(lower, story)
+def draw_timeline(buildings: Sequence[BuildingTimeline], zone: tzinfo, path: Path) -> None:
+    figure = Figure(figsize=(11, 0.5 + 5 * len(buildings)), layout="constrained")
+    axes = figure.subplots(2 * len(buildings), sharex=True, height_ratios=[3, 2] * len(buildings))
+    for building, upper, lower in zip(buildings, axes[::2], axes[1::2], strict=True):
+        _draw_settlement(upper, building)
+        _draw_states(lower, building)
     locator = AutoDateLocator(tz=zone)
     axes[-1].xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator, zone))
     colours = (*_COLOURS, _UNKNOWN)
@@ -63,30 +63,30 @@ def _broken_at_gaps(
     return np.insert(days, gaps, np.nan), np.insert(np.array(values, float), gaps, np.nan)
 
 
-def _draw_settlement(axes: Axes, story: Story) -> None:
+def _draw_settlement(axes: Axes, building: BuildingTimeline) -> None:
     lines = [
         axes.plot(*_broken_at_gaps(_days(times_ms), values_mm), ".-", linewidth=1, markersize=1)[0]
-        for times_ms, values_mm in story.settlement_mm.values()
+        for times_ms, values_mm in building.settlement_mm.values()
     ]
-    axes.set_title(story.title, loc="left", parse_math=False)
+    axes.set_title(building.title, loc="left", parse_math=False)
     axes.set_ylabel("settlement, mm")
     axes.invert_yaxis()
     axes.grid(alpha=0.3)
     if lines:
-        for text in axes.legend(lines, story.settlement_mm, ncols=8, fontsize=8).get_texts():
+        for text in axes.legend(lines, building.settlement_mm, ncols=8, fontsize=8).get_texts():
             text.set_parse_math(False)
 
 
-def _draw_states(axes: Axes, story: Story) -> None:
-    edges = _days([*(state[0] for state in story.states), story.end_ms])
+def _draw_states(axes: Axes, building: BuildingTimeline) -> None:
+    edges = _days([*(state[0] for state in building.states), building.end_ms])
     spans = list(zip(edges[:-1], np.diff(edges), strict=True))
     for row in range(len(_STRIPS)):
-        levels = [_LEVELS.get(state[row + 1]) for state in story.states]
+        levels = [_LEVELS.get(state[row + 1]) for state in building.states]
         colours = [_UNKNOWN if level is None else _COLOURS[level] for level in levels]
         axes.broken_barh(spans, (row - 0.4, 0.8), facecolors=colours)
     kinds: list[str] = [kind for kind in KINDS if kind != "system"]
     for name, marker in _MARKERS.items():
-        events = [event for event in story.events if event.event == name]
+        events = [event for event in building.events if event.event == name]
         rows = [len(_STRIPS) + kinds.index(event.kind) for event in events]
         axes.scatter(_days([event.time_ms for event in events]), rows, marker=marker, color="k")
     axes.set_yticks(range(len(_STRIPS) + len(kinds)), [*_STRIPS, *(f"{k} alarm" for k in kinds)])

@@ -15,7 +15,6 @@ from settlewatch.simulation.scenarios import SCENARIOS
 from settlewatch.simulation.world import World
 from settlewatch.store.open import open_store
 from settlewatch.views.web.server import WebServer
-from settlewatch.workers.actions import act_on_alarm
 
 MARKUP = '<img src=x onerror="window.injected=1"> & 七号楼'
 DROPPED = "/api/structures/d 危房"
@@ -83,7 +82,7 @@ def opened(site):
 
 @contextmanager
 def serving(site, store, health=None):
-    server = WebServer(site, store, health or Health("test"), act=act_on_alarm)
+    server = WebServer(site, store, health or Health("test"))
     stop = threading.Event()
     thread = threading.Thread(target=server.run, args=(stop,))
     thread.start()

@@ -243,7 +243,7 @@ def test_a_port_in_use_is_named(tmp_path):
         listen = f"127.0.0.1:{taken.getsockname()[1]}"
         site = write_site(tmp_path, structure_toml("house"), web=f'listen = "{listen}"')
         with opened(site) as store, pytest.raises(SettlewatchError, match=listen):
-            WebServer(site, store, Health("test"), act=None)
+            WebServer(site, store, Health("test"))
 
 
 def test_a_building_with_no_plan_and_no_readings_has_a_page(tmp_path):

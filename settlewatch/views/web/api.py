@@ -20,6 +20,7 @@ from settlewatch.views import current, history
 from settlewatch.views.web import metrics
 from settlewatch.views.web.openapi import describe
 from settlewatch.views.web.operations import Anything, Call, Operation, Query
+from settlewatch.workers import actions
 lazy from settlewatch.views.reports import gather, periods, publish
 
 _YEAR_2200_MS = 7_258_118_400_000
@@ -141,7 +142,7 @@ def act_on_alarm(call: Call, arguments: AlarmAction) -> Entry:
         for alarm in current.open_alarms(call.store, arguments.structure, call.now_ms):
             if alarm.id == arguments.alarm and len(alarm.events) > arguments.events_seen:
                 raise InputError(call.wording("alarm.worsened_meanwhile"))
-    return call.act(
+    return actions.act_on_alarm(
         call.site,
         call.store,
         arguments.action,

@@ -28,7 +28,7 @@ from settlewatch.i18n import LANGUAGES
 from settlewatch.store.base import Store
 from settlewatch.views.web import api, pages
 from settlewatch.views.web.access import SESSION_S, Access
-from settlewatch.views.web.operations import Act, Call, Operation, Problem
+from settlewatch.views.web.operations import Call, Operation, Problem
 from settlewatch.views.wording import FOLDER, Wording
 
 log = logging.getLogger(__name__)
@@ -49,8 +49,8 @@ class Credentials(msgspec.Struct):
     password: str
 
 
-def build_app(site: Site, store: Store, health: Health, act: Act) -> ASGIApp:
-    router = _Router(site, store, health, act)
+def build_app(site: Site, store: Store, health: Health) -> ASGIApp:
+    router = _Router(site, store, health)
     # Found without importing plotly: only the script that it ships is used.
     plotly = find_spec("plotly")
     assert plotly and plotly.origin
@@ -73,8 +73,8 @@ def build_app(site: Site, store: Store, health: Health, act: Act) -> ASGIApp:
 
 
 class _Router:
-    def __init__(self, site: Site, store: Store, health: Health, act: Act) -> None:
-        self._site, self._store, self._health, self._act = site, store, health, act
+    def __init__(self, site: Site, store: Store, health: Health) -> None:
+        self._site, self._store, self._health = site, store, health
         self._structures = {structure.id: structure for structure in site.structures}
         self.access = Access(site)
 
@@ -119,7 +119,6 @@ class _Router:
             site=self._site,
             store=self._store,
             health=self._health,
-            act=self._act,
             now_ms=now_ms(),
             wording=Wording(self._language(request), self._site.zone),
             user=self.access.user_of(request),

@@ -10,13 +10,9 @@ from settlewatch.config.site import Site
 from settlewatch.config.structure import Structure
 from settlewatch.config.web import User
 from settlewatch.domain.health import Health
-from settlewatch.domain.journal import Entry
 from settlewatch.i18n import KnownLanguage
 from settlewatch.store.base import Store
 from settlewatch.views.wording import Wording
-
-# (site, store, action, structure, alarm, author, comment, until_ms)
-type Act = Callable[..., Entry]
 
 
 class Query(Struct, kw_only=True, forbid_unknown_fields=True):
@@ -38,7 +34,6 @@ class Call:
     site: Site
     store: Store
     health: Health
-    act: Act
     now_ms: int
     wording: Wording
     user: User | None

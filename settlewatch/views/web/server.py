@@ -10,7 +10,6 @@ from settlewatch.domain.errors import SettlewatchError
 from settlewatch.domain.health import Health
 from settlewatch.store.base import Store
 from settlewatch.views.web.app import build_app
-from settlewatch.views.web.operations import Act
 
 
 class _Server(uvicorn.Server):
@@ -26,8 +25,8 @@ class _Server(uvicorn.Server):
 class WebServer:
     """Binds at once, so that a taken port stops the service before anything else starts."""
 
-    def __init__(self, site: Site, store: Store, health: Health, act: Act) -> None:
-        self._app = build_app(site, store, health, act)
+    def __init__(self, site: Site, store: Store, health: Health) -> None:
+        self._app = build_app(site, store, health)
         self._health = health
         host, port = site.web.address
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
