@@ -24,7 +24,7 @@ from settlewatch.assess.assessor import Assessor
 from settlewatch.domain.record import sweeps_of
 from settlewatch.domain.times import DAY_MS, HOUR_MS, to_ms
 from settlewatch.engine.examples import PRETRAINING, SCORING, simulated_examples
-from settlewatch.engine.grade_ahead import Paths, grade_along, grade_outlooks, paths_of
+from settlewatch.engine.grade_ahead import Paths, grade_outlooks, grades_along, paths_of
 from settlewatch.engine.timeline import outlooks_of
 from settlewatch.forecast.grade import fitting
 from settlewatch.forecast.grade.examples import UNKNOWN, Examples, chance_of_rise, join
@@ -80,11 +80,11 @@ def unseen(seed: int) -> Unseen | None:
     for index in np.flatnonzero(changes & examples.asked.any(axis=(1, 2))):
         assessor = Assessor(world.structure, UTC, states[index])
         lines = straight_lines(assessor)
-        line[index, 0] = grade_along(assessor, lines, HORIZONS_DAYS[0])
+        line[index, 0] = grades_along(assessor, lines, HORIZONS_DAYS[0])[HORIZONS_DAYS[0]]
         if (index + seed) % COSTLY_EVERY == 0:
-            line[index, 1] = grade_along(assessor, lines, HORIZONS_DAYS[1])
-            paths = paths_of(outlooks_of(assessor))
-            indirect[index] = [grade_along(assessor, paths, days) for days in HORIZONS_DAYS]
+            line[index, 1] = grades_along(assessor, lines)[HORIZONS_DAYS[1]]
+            grades = grades_along(assessor, paths_of(outlooks_of(assessor)))
+            indirect[index] = [grades.get(days, UNKNOWN) for days in HORIZONS_DAYS]
     return Unseen(examples, changes, line, indirect, sudden_days(world, examples.day))
 
 

@@ -13,7 +13,7 @@ from settlewatch.assess.fluids import WEAKEST_ANTIFREEZE
 from settlewatch.assess.judge import Judge
 from settlewatch.assess.sensor import new_sensor
 from settlewatch.assess.silence import Silence
-from settlewatch.assess.state import STATE_VERSION, State, dump, load
+from settlewatch.assess.state import STATE_VERSION, State, Verdict, dump, load
 from settlewatch.config.limits import Stage
 from settlewatch.config.structure import Structure
 from settlewatch.criteria.geometry import Layout
@@ -201,22 +201,18 @@ class Assessor:
         """Whether a confirmed step is too recent for the daily medians."""
         return any(signal.stepping for signal in self._judge.signals.settlements.values())
 
-    def grade_if(
+    def verdicts_if(
         self, time_ms: Sequence[int], values: Mapping[SeriesKey, Sequence[float]]
-    ) -> Assessment:
-        """The same criteria on future daily values. Other points stay put."""
+    ) -> list[Verdict]:
+        """Return the verdict on each future day with these values. Other points stay put."""
         future = Assessor(self.structure, self.zone, self.save())
-        state = future._state
+        verdicts = []
         for index, day_ms in enumerate(map(int, time_ms)):
             future._make_due_changes(day_ms)
             assume(future._judge.signals, day_ms, {k: float(v[index]) for k, v in values.items()})
-            state.verdict = future._judge.verdict(day_ms, (), future._rules)
-        now = future.at(state.time_ms or 0)
-        if not len(time_ms) or state.verdict.rank is None:
-            return now
-        return structs.replace(
-            now, time_ms=int(time_ms[-1]), trigger=TRIGGERS[state.verdict.rank[1]]
-        )
+            future._state.verdict = future._judge.verdict(day_ms, (), future._rules)
+            verdicts.append(future._state.verdict)
+        return verdicts
 
     def save(self) -> bytes:
         return dump(self._state)

@@ -31,6 +31,7 @@ class Days(Struct):
     anchor: Day | None = None
     shown: float = 0.0
     past_rates: list[float] = []
+    scatter: float = 0.0  # the standard deviation of a rate that is due to noise and weather
     swings: list[float] = []
     noises: list[float] = []
     hour_counts: list[int] = []
@@ -86,6 +87,7 @@ class Days(Struct):
             self.rows += _ROW.pack(day.time_ms, day.value, temperature_c)
             del self.rows[: -DAYS_KEPT * _ROW.size]
             self.past_rates = self.rates()[-_RATES_KEPT:]
+            self.scatter = jitter([self.past_rates]) if len(self.past_rates) >= 6 else 0.0
             self.swings = [*self.swings[-6:], day.swing]
             self.noises = self._noises()[-_NOISES_KEPT:]
             self._move_anchor(day)
@@ -106,7 +108,7 @@ class Days(Struct):
             for hour, (value, temp) in day.hours.items()
             if temp is not None and is_dark(hour)
         ]
-        fit.learn(night, days, self.scatter())
+        fit.learn(night, days, self.scatter)
         self.revision += 1
 
     def shift(self, change: float, since_ms: int, until_ms: int) -> None:
@@ -157,23 +159,23 @@ class Days(Struct):
         if end < 1:
             return None
         end_ms, end_value, end_c = self[end]
-        # There is at most one row a day, which bounds the search.
+        # There is at most one row a day, which bounds the search. With no gaps it ends at once.
         offsets = range(0, end * _ROW.size, _ROW.size)
         start_of_row = partial(_TIME.unpack_from, self.rows)
         wanted = (end_ms - days * DAY_MS,)
-        after = bisect_left(offsets, wanted, max(end - days - 2, 0), key=start_of_row)
-        spans = {
-            index: span
-            for index in (after - 1, after)
-            if 0 <= index < end
-            and (span := round((end_ms - self[index][0]) / DAY_MS)) >= least_days
-        }
-        if not spans:
+        low, high = max(end - days - 2, 0), min(max(end - days + 1, 0), end - 1)
+        high = high if start_of_row(offsets[high]) >= wanted else end
+        after = bisect_left(offsets, wanted, low, high, key=start_of_row)
+        start = span = None
+        for index in range(max(after - 1, 0), min(after + 1, end)):
+            own = round((end_ms - start_of_row(offsets[index])[0]) / DAY_MS)
+            if own >= least_days and (span is None or abs(own - days) < abs(span - days)):
+                start, span = index, own
+        if start is None or span is None:
             return None
-        start = min(spans, key=lambda index: abs(spans[index] - days))
         _, value, temperature_c = self[start]
         change = end_value - fit.effect(end_c) - value + fit.effect(temperature_c)
-        return start, change * days / spans[start]
+        return start, change * days / span
 
     @property
     def sparse(self) -> bool:
@@ -183,12 +185,6 @@ class Days(Struct):
     def swing(self) -> float:
         swings = [*self.swings, self.today.swing] if self.today else self.swings
         return median(swings) if swings else 0.0
-
-    def scatter(self) -> float:
-        """The standard deviation of a daily rate that is due to noise and weather."""
-        if len(self.past_rates) < 6:
-            return 0.0
-        return jitter([self.past_rates])
 
     def rate_error(self) -> float:
         """What the readings' noise alone does to the latest rate: more, the fewer they are."""

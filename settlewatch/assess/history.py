@@ -114,7 +114,7 @@ def uncertainty_of(
     day, swing, scatter, cap = least_per_day, 0.0, 0.0, instrument.max_rate_uncertainty
     for signal in signals:
         days = signal.days
-        own_swing, own_scatter, surveyed = days.swing(), days.scatter(), days.sparse
+        own_swing, own_scatter, surveyed = days.swing(), days.scatter, days.sparse
         largest = max(
             min(_SIGMAS * days.rate_error(), cap),
             _SIGMAS * max(own_scatter, shared_scatter if surveyed else 0.0),

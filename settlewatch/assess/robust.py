@@ -8,7 +8,11 @@ MAD_TO_SIGMA = 1.4826
 
 
 def median(values: Iterable[float]) -> float:
-    ordered = sorted(values)
+    return middle(sorted(values))
+
+
+def middle(ordered: Sequence[float]) -> float:
+    """Return the median of values that are in order."""
     half = len(ordered) // 2
     return (ordered[half] + ordered[~half]) / 2
 

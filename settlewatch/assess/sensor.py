@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from datetime import tzinfo
-from operator import sub
 
 from msgspec import Struct, field
 
@@ -117,7 +116,7 @@ class Sensor(Struct):
         if self.count < 3:
             self._set_origin(point, values, fluid)
         self.quality, self.fault, self.time_ms = OK, None, time_ms
-        self.change = list(map(sub, values, self.origin, strict=True))
+        self.change = [value - self.origin[axis] for axis, value in enumerate(values)]
         if point.invert:
             channels = zip(point.instrument.channel_names, self.change, strict=True)
             self.change = [-value if name in point.invert else value for name, value in channels]
@@ -135,8 +134,8 @@ class Sensor(Struct):
         )
         if temperature_c is None:
             temperature_c = nearby_c
-        for signal, value in zip(self.signals, instrument.reduce(values, point), strict=True):
-            signal.add((time_ms, value, temperature_c), scale, self.cadence, zone)
+        for axis, value in enumerate(instrument.reduce(values, point)):
+            self.signals[axis].add((time_ms, value, temperature_c), scale, self.cadence, zone)
 
     def replace(self, time_ms: int) -> None:
         self.count, self.first, self.origin, self.reading = 0, [], [], []
@@ -193,10 +192,8 @@ class Sensor(Struct):
         # A dry gauge, or a time-out that a logger wrote down as zero.
         if instrument.hydrostatic and reading[0] == 0 and abs(self.first[0]) > _WET_HEAD_MM:
             return False
-        return (
-            max(abs(values[0] - self.first[0]), abs(values[-1] - self.first[-1]))
-            <= instrument.travel
-        )
+        travel, first = instrument.travel, self.first
+        return abs(values[0] - first[0]) <= travel and abs(values[-1] - first[-1]) <= travel
 
     def _set_origin(self, point: Point, values: list[float], fluid: Fluid) -> None:
         self.count += 1

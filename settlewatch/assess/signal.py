@@ -1,7 +1,9 @@
 """One reduced quantity of one point, from each reading to the values that are judged."""
 
+from bisect import bisect_left, insort
 from collections.abc import Sequence
 from datetime import tzinfo
+from functools import cached_property
 
 from msgspec import Struct, field
 
@@ -9,7 +11,7 @@ from settlewatch.assess.cadence import SURVEY_INTERVAL_MS, Cadence
 from settlewatch.assess.confirm import Confirmer, Sample
 from settlewatch.assess.day import Day
 from settlewatch.assess.days import Days
-from settlewatch.assess.robust import mean, median
+from settlewatch.assess.robust import mean, median, middle
 from settlewatch.assess.thermal import ThermalFit
 from settlewatch.criteria.elementwise import Values
 from settlewatch.domain.times import DAY_MS, MINUTE_MS, day_bounds_ms
@@ -27,7 +29,7 @@ class Scale(Struct, frozen=True, gc=False):
     transient: float
 
 
-class Signal(Struct):
+class Signal(Struct, dict=True):
     """`add` takes values from any fixed origin; the results are from the baseline."""
 
     confirmer: Confirmer = field(default_factory=Confirmer)
@@ -47,13 +49,18 @@ class Signal(Struct):
     joining: list[float] | None = None  # a new instrument's first readings
     recent: list[float] = []
     window: list[Sample] = []
-    corrected: list[float] = []  # the window's values
+    corrected: list[float] = []  # the window's values; replace it through `_set_window`
     spacing_ms: int = 0
     day_ms: tuple[int, int] | None = None
     excursions: list[float] = []  # each recent day's largest departure
     summarised: bool = False  # today, up to the last reading
     disturbed_until_ms: int | None = None  # by a refill or a leak
     stepped_today: bool = False
+
+    @cached_property
+    def _ordered(self) -> list[float]:
+        """`corrected`, kept in order: sorting it at each reading took a tenth of all the work."""
+        return sorted(self.corrected)
 
     @property
     def judged(self) -> float:
@@ -96,8 +103,8 @@ class Signal(Struct):
         self.median_of_three += change
         self.median_24h += change
         self.recent = [value + change for value in self.recent]
-        self.corrected = [value + change for value in self.corrected]
-        self.window = [(time_ms, value + change, temp) for time_ms, value, temp in self.window]
+        window = [(time_ms, value + change, temp) for time_ms, value, temp in self.window]
+        self._set_window(window, [value + change for value in self.corrected])
         self.confirmer.shift(change)
         self.days.shift(change, since_ms, until_ms)
 
@@ -139,7 +146,8 @@ class Signal(Struct):
         logged = sample[0] - self.first_ms < SURVEY_INTERVAL_MS
         if logged and len(self.window) <= (1 if fast else 2):
             # A logger's very first readings, which too few others confirm, were the spike.
-            self.window, self.corrected, self.first_ms = [], [], None
+            self._set_window([], [])
+            self.first_ms = None
         elif large or fast:
             self.learning_zero = False
 
@@ -175,26 +183,27 @@ class Signal(Struct):
         self.learning_base_c &= first_day or self.fit.base_c is None
 
     def _keep(self, sample: Sample, corrected: float, sparse: bool) -> None:
-        window = self.window
+        window, ordered = self.window, self._ordered
+        insort(ordered, corrected)
         window.append(sample)
         self.corrected.append(corrected)
         # After a gap the old day leaves by degrees, so that one sunny hour is not the median.
         least = 0 if sparse else len(window) - 2
         while sample[0] - window[0][0] >= DAY_MS and len(window) > least:
-            del window[0], self.corrected[0]
+            del window[0], ordered[bisect_left(ordered, self.corrected.pop(0))]
         if len(window) > _WINDOW_SIZE:
             recent_ms = sample[0] - window[-_WINDOW_SIZE // 4][0]
             spacing_ms = max(2 * self.spacing_ms, recent_ms // (_WINDOW_SIZE // 8))
             self.spacing_ms = min(spacing_ms, _MAX_SPACING_MS)
-            self.window, self.corrected = window[::2], self.corrected[::2]
+            self._set_window(window[::2], self.corrected[::2])
 
     def _update(self, sample: Sample, scale: Scale, sparse: bool) -> None:
-        median_of_three = self.recent[-1] if sparse else median(self.recent)
-        median_24h = median_of_three if sparse else median(self.corrected)
+        median_of_three = self.recent[-1] if sparse else middle(sorted(self.recent))
+        median_24h = median_of_three if sparse else middle(self._ordered)
         departure = abs(median_of_three - median_24h)
         self.stepping = departure > scale.transient and departure > self._widest(sample[0], scale)
         if self.learning_zero:
-            self.zero = median(self.corrected)
+            self.zero = middle(self._ordered)
             self.learning_zero = not self.stepping
         self.time_ms = sample[0]
         self.raw, self.latest = sample[1] - self.zero, self.recent[-1] - self.zero
@@ -229,7 +238,11 @@ class Signal(Struct):
             self.excursions = [*self.excursions[-29:], excursion]
 
     def _recorrect(self) -> None:
-        self.corrected = [value - self.fit.effect(temp) for _, value, temp in self.window]
+        effect = self.fit.effect
+        self._set_window(self.window, [value - effect(temp) for _, value, temp in self.window])
+
+    def _set_window(self, window: list[Sample], corrected: list[float]) -> None:
+        self.window, self.corrected, self._ordered = window, corrected, sorted(corrected)
 
 
 def as_vector(components: Sequence[float]) -> Values:

@@ -1,6 +1,7 @@
 """Measures against their limits: how near each is, and the findings that follow."""
 
 from collections.abc import Iterable, Mapping
+from math import inf
 
 from msgspec import structs
 
@@ -22,8 +23,13 @@ def utilisation(measure: Measure, limit: Values, grade: int = 1) -> Values:
     It is the least of the size over the limit, the significance, and the conditions of the
     `grade` that the limit gives. `limit` is a threshold's `least_passing`.
     """
-    conditions = [ratio for lowest, ratio in measure.conditions.items() if grade >= lowest]
-    return minimum(measure.size / limit, measure.significance, *conditions)
+    least = measure.size / limit
+    if measure.significance is not inf:
+        least = minimum(least, measure.significance)
+    for lowest, ratio in measure.conditions.items():
+        if grade >= lowest:
+            least = minimum(least, ratio)
+    return least
 
 
 class Grader:

@@ -3,6 +3,7 @@
 import re
 import time
 from datetime import date, datetime, timedelta, tzinfo
+from functools import lru_cache
 
 from settlewatch.domain.errors import InputError
 
@@ -44,6 +45,7 @@ def parse_time(text: str, zone: tzinfo) -> int:
         ) from None
 
 
+@lru_cache(maxsize=16)  # every point of a sweep asks for the same time
 def day_bounds_ms(time_ms: int, zone: tzinfo) -> tuple[int, int]:
     """The start of the local day that holds `time_ms`, and the start of the next."""
     day = to_datetime(time_ms, zone).date()

@@ -79,5 +79,7 @@ def _with_standing_grades(
 
 def _latched_by_tomorrow(assessor: Assessor, now: Assessment) -> int:
     """A step counts as a daily rate only at the end of a day, and what it then gives may latch."""
-    grade = (assessor.grade_if([now.time_ms + DAY_MS], {}) if assessor.stepping else now).grade
+    grade = now.grade
+    if assessor.stepping and (rank := assessor.verdicts_if([now.time_ms + DAY_MS], {})[0].rank):
+        grade = rank[0]
     return grade if grade and grade >= LATCHED_FROM else 1

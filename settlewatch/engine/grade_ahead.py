@@ -30,11 +30,11 @@ def grade_outlooks(
     coming = None
     if (building := daily_building(assessor)) and building.step_days <= MOST_STEP_DAYS:
         coming = coming_grade(stored.decode(weights) if weights else stored.shipped(), building)
-    paths = paths_of(outlooks)
+    indirect = grades_along(assessor, paths_of(outlooks))
     return tuple(
         GradeOutlook(
             days=days,
-            indirect=grade_along(assessor, paths, days),
+            indirect=indirect.get(days),
             probabilities=_plain(coming.probabilities[index].tolist()) if coming else None,
             attention=_plain(coming.attention.tolist()) if coming else (),
         )
@@ -52,14 +52,15 @@ def paths_of(outlooks: Sequence[Outlook]) -> Paths:
     }
 
 
-def grade_along(assessor: Assessor, paths: Paths, days: int) -> int | None:
-    """The indirect method: the measured grade's own criteria, on where the points are expected."""
+def grades_along(assessor: Assessor, paths: Paths, days: int = _JUDGED_DAYS[-1]) -> dict[int, int]:
+    """Return the grade by days ahead, up to `days`, if the points follow these paths."""
     if not paths:
-        return None
+        return {}
     origin_ms = max(time_ms[0] for time_ms, _ in paths.values())
     judged_ms = [origin_ms + day * DAY_MS for day in _JUDGED_DAYS if day <= days]
     values = {key: np.interp(judged_ms, *path).tolist() for key, path in paths.items()}
-    return assessor.grade_if(judged_ms, values).grade
+    verdicts = zip(_JUDGED_DAYS, assessor.verdicts_if(judged_ms, values), strict=False)
+    return {day: verdict.rank[0] for day, verdict in verdicts if verdict.rank}
 
 
 def _plain(values: list[float]) -> tuple[float, ...]:

@@ -223,11 +223,13 @@ def test_the_grade_of_a_forecast_changes_nothing():
     run = Run(house())
     run.play(0, 5, readings())
     saved, days = run.assessor.save(), [ms(5.5 + day) for day in range(30)]
-    slow = run.assessor.grade_if(days, {("P2", "settlement_mm"): [0.95 * d for d in range(30)]})
-    assert (slow.grade, slow.governing.criterion, slow.time_ms) == (3, "sagging", days[-1])
-    fast = run.assessor.grade_if(days[:4], {("P2", "settlement_mm"): [0, 2.3, 4.7, 7.3]})
+    *_, slow = run.assessor.verdicts_if(
+        days, {("P2", "settlement_mm"): [0.95 * d for d in range(30)]}
+    )
+    assert (slow.rank[0], slow.findings[0].criterion) == (3, "sagging")
+    *_, fast = run.assessor.verdicts_if(days[:4], {("P2", "settlement_mm"): [0, 2.3, 4.7, 7.3]})
     assert finding(fast, "sustained_rate").grade == 4
-    assert verdict(run.assessor.grade_if(days, {})) == (1, "green")
+    assert [each.rank for each in run.assessor.verdicts_if(days, {})] == [(1, 0)] * len(days)
     assert run.assessor.save() == saved
 
 

@@ -127,7 +127,8 @@ def test_any_record_gives_a_consistent_result(items):
     for series in assessor.daily_series():
         assert series.time_ms == sorted(set(series.time_ms))
         assert len(series.time_ms) == len(series.value)
-    assert (assessor.grade_if([item.time_ms + DAY_MS], {}).grade or 1) >= 1 + 2 * ((grade or 1) > 2)
+    (tomorrow,) = assessor.verdicts_if([item.time_ms + DAY_MS], {})
+    assert (tomorrow.rank or (1, 0))[0] >= 1 + 2 * ((grade or 1) > 2)
 
 
 @settings(max_examples=15)

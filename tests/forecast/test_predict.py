@@ -149,7 +149,9 @@ def test_any_time_unit(unit):
 
 def test_calendar_months():
     months = np.arange("2020-01", "2023-01", dtype="datetime64[M]")
-    assert predict(months, np.arange(36), months[-1:] + 1).median == pytest.approx(36, abs=0.2)
+    assert predict(
+        months, np.arange(36), months[-1:] + np.timedelta64(1, "M")
+    ).median == pytest.approx(36, abs=0.2)
 
 
 @pytest.mark.parametrize("model", MODELS)

@@ -43,12 +43,17 @@ def rates_to_reach_limits(
     steady = movement.correction[:, None, None] + rates[:, :, None] * _AHEAD_DAYS
     jump = building.unconfirmed[:, None, None] * (_AHEAD_DAYS > 1)
     past, ahead = _worst_utilisations(building, np.concatenate([steady, jump], axis=1))
-    then = ahead[..., np.searchsorted(_JUDGED_DAYS, HORIZONS_DAYS)].transpose(2, 3, 0, 1)
-    tried, (own, jumped) = then[:-2], then[-2:]
-    reach = np.maximum.accumulate(tried)
-    parts = ((1 - reach[:-1]) / np.maximum(np.diff(reach, axis=0), 1e-9)).clip(0, 1)
-    needed = np.tensordot(np.diff(_TRIED_MM_PER_DAY), parts, 1)
-    return RequiredRates(needed, tried[0], tried[_FAST], own, jumped, past)
+    reach = np.maximum.accumulate(ahead[:, :, : len(_TRIED_MM_PER_DAY)], axis=2)
+    parts = ((1 - reach[:, :, :-1]) / np.maximum(np.diff(reach, axis=2), 1e-9)).clip(0, 1)
+    needed = np.diff(_TRIED_MM_PER_DAY) @ parts
+    # A grade that latches stands at the horizon if it is reached on any day up to it.
+    latching = slice(GRADES.index(LATCHED_FROM), None)
+    needed[:, latching] = np.minimum.accumulate(needed[:, latching], axis=-1)
+    ahead[:, latching] = np.maximum.accumulate(ahead[:, latching], axis=-1)
+    horizons = np.searchsorted(_JUDGED_DAYS, HORIZONS_DAYS)
+    then = ahead[..., horizons].transpose(2, 3, 0, 1)
+    mm_per_day = needed[..., horizons].transpose(2, 0, 1)
+    return RequiredRates(mm_per_day, then[0], then[_FAST], then[-2], then[-1], past)
 
 
 def _worst_utilisations(building: DailyBuilding, changes: Floats) -> tuple[Floats, Floats]:
@@ -72,13 +77,11 @@ def _worst_utilisations(building: DailyBuilding, changes: Floats) -> tuple[Float
             )
     past = worst[..., : len(PAST_DAYS)]
     ahead = worst[..., len(PAST_DAYS) :].reshape(*worst.shape[:2], count, -1)
-    return past[:, :-1], _standing(building, ahead[:, :-1], ahead[:, -1])
+    return past[:, :-1], _with_dead_band(building, ahead[:, :-1], ahead[:, -1])
 
 
-def _standing(building: DailyBuilding, reached: Floats, not_released: Floats) -> Floats:
-    """Carry each day's utilisation on to the next, as far as the grade would stand."""
-    latching = GRADES.index(LATCHED_FROM)
-    reached[:, latching:] = np.maximum.accumulate(reached[:, latching:], axis=3)
+def _with_dead_band(building: DailyBuilding, reached: Floats, not_released: Floats) -> Floats:
+    """Carry the utilisation of grade 2 on from day to day, within its dead band."""
     before = np.array([[building.grades.get(period, 1) > 1] for period in PERIODS], float)
     for day in range(reached.shape[3]):
         before = np.maximum(reached[:, 0, :, day], np.minimum(before, not_released[..., day]))

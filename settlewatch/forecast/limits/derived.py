@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from math import inf
 
 import numpy as np
@@ -126,11 +126,13 @@ def _times(
     # A movement often dies down within a month, so half of the second one must have been seen.
     half_month = building.conventions.month_days / 2 if criterion.period == "months" else inf
     rows = _wanted_places(building, expected)
+    trend_toward = cache(partial(_trend, building, expected))  # levels may share a limit
     for level in _LEVELS if rows else ():
         limits = np.broadcast_to(
             places.limits(building, level, _DAYS), (len(places.points), len(_DAYS))
         )
-        if limits.min() == inf:
+        conditions = places.measure.conditions.items()
+        if limits.min() == inf or any(level[0] >= g and not np.any(met) for g, met in conditions):
             continue
         utilisation = places.utilisation(building, level, _DAYS[None])
         if utilisation[:, 0, 0].max() >= 1:  # it has been reached already, here or elsewhere
@@ -140,7 +142,7 @@ def _times(
         for row in rows:
             days, earliest, latest = map(_crossing, utilisation[row, :3])
             certain = utilisation[row, 3, : ALARM_DAYS + 1].max() >= _CERTAIN_IF_STOPPED
-            if goals[row] < inf and (trend := _trend(building, expected, row, goals[row])):
+            if goals[row] < inf and (trend := trend_toward(row, goals[row])):
                 steady, surely = _along_trend(building, expected, level, row, trend)
                 days = min(days, steady, surely)
                 certain |= surely <= min(half_month, ALARM_DAYS)
