@@ -44,6 +44,16 @@ class _Message(Struct, gc=False):
     id: MessageId = None
 
 
+class _NumericSweep(_Sweep, gc=False):
+    """The usual sweep, with no failed read. The decoder checks that, for less than Python can."""
+
+    points: dict[str, dict[str, float]]  # type: ignore[assignment]
+
+
+class _NumericMessage(_Message, gc=False):
+    sweeps: list[_NumericSweep]  # type: ignore[assignment]
+
+
 class _RawSweep(Struct):
     structure: str
     time: int | float | str
@@ -58,7 +68,8 @@ class _Envelope(Struct):
     id: MessageId = None
 
 
-_decode = msgspec.json.Decoder(_Message).decode
+_decode_numeric = msgspec.json.Decoder(_NumericMessage).decode
+_decode_any = msgspec.json.Decoder(_Message).decode
 _UNREADABLE = (msgspec.DecodeError, UnicodeError, RecursionError)
 _CODE = re.compile(r"[a-z][a-z0-9_-]{0,39}")
 _NOT_FINITE = re.compile(rb"(: ?)(?:NaN|-?Infinity)(?=\s{0,99}[,}])")  # as Python writes them
@@ -88,10 +99,7 @@ class Validator:
         if len(payload) > max_bytes or payload.endswith(CUT_SHORT):
             reason = "the message is over [mqtt] max_message_mb; send it in parts"
             return _id_of(payload), [], [Rejection("oversized", reason, payload)]
-        try:
-            message = _decode(payload)
-        except _UNREADABLE:
-            message = _decode_by_parts(payload, rejections)
+        message = _decode(payload, rejections)
         allowed = self._senders.get(sender, ()) if self._senders else self._channels
         sweeps = []
         for sweep in message.sweeps:
@@ -105,7 +113,7 @@ class Validator:
                 rejections.append(_rejection("forbidden", reason, sweep))
             elif isinstance(time_ms, str):
                 rejections.append(_rejection("time", time_ms, sweep))
-            elif _all_known_numbers(sweep.points, known):
+            elif _all_known_numbers(sweep, known):
                 sweeps.append(Sweep(sweep.structure, time_ms, sweep.points))  # type: ignore[arg-type]
             elif points := _validate_points(sweep, known, rejections):
                 sweeps.append(Sweep(sweep.structure, time_ms, points))
@@ -137,10 +145,12 @@ def _time_ms(time: float | str, now_ms: int) -> int | str:
     return round(time)
 
 
-def _all_known_numbers(points: dict[str, Any], known: dict[str, frozenset[str]]) -> bool:
+def _all_known_numbers(sweep: _Sweep, known: dict[str, frozenset[str]]) -> bool:
     """The usual case, checked with no Python step for each reading."""
+    points: dict[str, Any] = sweep.points
     try:
-        sum(chain.from_iterable(map(dict.values, points.values())))
+        if not isinstance(sweep, _NumericSweep):
+            sum(chain.from_iterable(map(dict.values, points.values())))
         return all(
             map(frozenset.issuperset, map(known.__getitem__, points), points.values(), strict=True)
         )
@@ -182,6 +192,15 @@ def _id_of(payload: bytes) -> MessageId:
         return msgspec.json.decode(payload, type=_Envelope).id
     except _UNREADABLE:
         return None
+
+
+def _decode(payload: bytes, rejections: list[Rejection]) -> _Message:
+    for decode in (_decode_numeric, _decode_any):
+        try:
+            return decode(payload)
+        except _UNREADABLE:
+            pass
+    return _decode_by_parts(payload, rejections)
 
 
 def _decode_by_parts(payload: bytes, rejections: list[Rejection]) -> _Message:
