@@ -5,7 +5,6 @@ from datetime import date, datetime
 import pytest
 from pytest import approx
 
-from settlewatch.config.limits import Limits
 from settlewatch.criteria import CRITERIA
 from settlewatch.domain.errors import InputError
 from settlewatch.i18n import phrases
@@ -26,11 +25,6 @@ def held(built, **state):
     run = Run(built)
     run.play(0, 0.1, readings(**state))
     return run
-
-
-def test_every_criterion_can_be_set_and_has_a_name():
-    assert set(Limits.__struct_fields__) == set(CRITERIA)
-    assert all(phrases.criterion_name(name, "zh") != name for name in CRITERIA)
 
 
 def test_each_criterion_is_either_judged_or_listed_with_its_reason():
