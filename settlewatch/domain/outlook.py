@@ -46,7 +46,7 @@ class Outlook(Struct, frozen=True, kw_only=True):
 
 
 class GradeOutlook(Struct, frozen=True, kw_only=True):
-    """The grade some days ahead, in both ways."""
+    """The grade some days ahead, by both methods."""
 
     days: int
     indirect: int | None  # the criteria applied to the points' forecasts

@@ -1,1 +1,1 @@
-"""The direct way of grading ahead: an attention LSTM, pretrained on simulated buildings."""
+"""The direct method of grading ahead: an attention LSTM, pretrained on simulated buildings."""

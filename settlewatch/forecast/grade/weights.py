@@ -15,7 +15,7 @@ from settlewatch.domain.errors import SettlewatchError
 from settlewatch.forecast.grade.model import Weights
 
 SHIPPED = Path(__file__).with_name("pretrained.npz")
-FORMAT = 1  # rises with any change to the inputs or to the network's shape
+FORMAT = 1  # rises with a change to what the inputs mean, or to the network's shape
 
 
 class UnusableWeights(SettlewatchError):

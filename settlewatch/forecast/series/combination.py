@@ -12,7 +12,7 @@ SHARPNESS = 4.0
 _PRIOR_OUTCOMES = 8.0
 _WORST_MISS = 4.0
 # The mean past miss, as a share of the distance to the interval's edge, at which 90 % of measured
-# readings fall inside. Normal errors would give 0.49, but real series change their ways.
+# readings fall inside. Normal errors would give 0.49, but real series change their behaviour.
 _CALIBRATED_MISS = 0.35
 _PRIOR_MISSES = 12.0
 # Where a record has no errors of its own yet, the simulated series prove wilder than measured ones.

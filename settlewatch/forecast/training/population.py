@@ -228,11 +228,11 @@ def _as_read(random: Generator, value: Floats) -> History:
     """Knocks, spikes, rounding, visits that are early or late, and missed readings."""
     count, jitter = len(value), float(np.median(np.abs(np.diff(value))))
     steps = np.arange(count, dtype=float)
-    for lasting, share in ((True, 0.2), (False, 0.2)):
+    for persists, share in ((True, 0.2), (False, 0.2)):
         if random.random() < share:
             hits = random.random(count) < _log_uniform(random, 0.3 / count, 0.04)
             jumps = hits * random.standard_normal(count) * jitter * _log_uniform(random, 3, 20)
-            value = value + (np.cumsum(jumps) if lasting else jumps)
+            value = value + (np.cumsum(jumps) if persists else jumps)
     if count < 400 and random.random() < 0.15:
         visits = steps + random.uniform(0.1, 0.48) * random.uniform(-1, 1, count)
         steps, value = visits, CubicSpline(steps, value)(visits)
