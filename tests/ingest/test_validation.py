@@ -43,7 +43,7 @@ def test_spellings_of_one_time(time):
         ("0001-01-01T00:00:00+23:00", "before 1990"),
     ],
 )
-def test_a_doubtful_time_is_never_guessed(time, words):
+def test_an_ambiguous_time_is_never_guessed(time, words):
     _, sweeps, (rejection,) = validate(with_time(time))
     assert sweeps == [] and rejection.kind == "time" and words in rejection.reason
     assert json.loads(rejection.payload)["sweeps"][0]["time"] == time
