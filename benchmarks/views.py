@@ -23,10 +23,12 @@ import httpx
 import msgspec
 import numpy as np
 
-from settlewatch.domain.status import Summary
 from settlewatch.domain.times import DAY_MS, HOUR_MS, now_ms
 from settlewatch.simulation.scenarios import SCENARIOS
 from settlewatch.simulation.world import World
+from settlewatch.store.documents import read_summaries, write_summaries
+from settlewatch.store.results.sweeps import read_point_values
+from settlewatch.views.quantities import CURVE_NAMES
 from settlewatch.workers.status import catch_up
 from tests.support.servers import InfluxDb
 from tests.views.sites import opened, serving, structure_toml, workers_seen, write_site
@@ -47,9 +49,9 @@ def fill(site, store, full):
     world = World(house, SCENARIOS["consolidation"], start_ms=start_ms)
     store.write_records({house.id: world.record(times_ms)})
     catch_up(msgspec.structs.replace(site, structures=(house,)), store)
-    summary = msgspec.json.decode(store.documents("summary")[house.id], type=Summary)
+    summary = read_summaries(store)[house.id]
     copies = (msgspec.structs.replace(summary, id=other.id) for other in site.structures[1:])
-    store.put_documents("summary", {copy.id: msgspec.json.encode(copy) for copy in copies})
+    write_summaries(store, copies)
     workers_seen(store)
     all_ms = np.arange(start_ms, end_ms + 1, HOUR_MS // 2)
     if not full:
@@ -79,13 +81,10 @@ def unthinned(store):
 
 def peaks_kept(client, store):
     """Whether each plotted curve of five years has the extremes of all its stored values."""
-    rows = store.read_rows("point", "b0", 0, now_ms())
+    record = read_point_values(store, "b0", 0, now_ms(), CURVE_NAMES)
     kept = []
     for curve in client.get(f"{HOUSE}/history").json()["curves"]:
-        point, quantity = curve["point"], curve["quantity"]
-        stored = [
-            r.fields[quantity] for r in rows if r.tags["point"] == point and quantity in r.fields
-        ]
+        stored = record[curve["point"], curve["quantity"]].value
         drawn = [value for value in curve["low"] + curve["high"] if value is not None]
         kept.append(np.allclose((min(drawn), max(drawn)), (min(stored), max(stored)), atol=1e-5))
     return f"{sum(kept)} of {len(kept)} curves"

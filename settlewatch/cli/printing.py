@@ -13,7 +13,10 @@ from settlewatch.domain.times import iso
 from settlewatch.i18n import phrases
 from settlewatch.i18n.catalogue import name_of
 from settlewatch.i18n.events import event_message
-from settlewatch.instruments import QUANTITIES
+from settlewatch.instruments import QUANTITIES, Quantity
+from settlewatch.views.quantities import brief_decimals, coarse_decimals
+
+_RATE_UNIT = "mm/day"  # heads the column of rates. A rate in another unit names its own.
 
 
 def when(site: Site, time_ms: int | None) -> str:
@@ -32,7 +35,7 @@ def print_status(site: Site, structure: Structure, status: Status) -> None:
         print(f"Governed by: {phrases.describe_finding(assessment.governing, 'en')}")
     outlooks = {(outlook.point, outlook.quantity): outlook for outlook in status.outlooks}
     print_table(
-        ["point", "movement", "mm/day", "grade", "quality", "forecast, 30 days", "next limit"],
+        ["point", "movement", _RATE_UNIT, "grade", "quality", "forecast, 30 days", "next limit"],
         (_point_row(point, outlooks) for point in assessment.points),
     )
     for ahead in status.grade_outlooks:
@@ -45,22 +48,27 @@ def print_status(site: Site, structure: Structure, status: Status) -> None:
 
 
 def _point_row(point: PointState, outlooks: dict[tuple[str, str], Outlook]) -> list[str]:
-    quantity = next((name for name in QUANTITIES if name in point.values), "")
-    rate = point.values.get("rate_mm_per_day")
-    outlook = outlooks.get((point.id, quantity))
+    quantity = next((q for q in QUANTITIES.values() if q.name in point.values), None)
+    outlook = outlooks.get((point.id, quantity.name)) if quantity else None
     return [
         point.id,
-        f"{point.values[quantity]:z.2f} {QUANTITIES[quantity].unit}" if quantity else "",
-        "" if rate is None else f"{rate:z.2f}",
+        _value_cell(point, quantity),
+        _value_cell(point, quantity and quantity.rate).removesuffix(f" {_RATE_UNIT}"),
         str(point.grade or ""),
         point.quality,
         *(_outlook_cells(outlook) if outlook else ("", "")),
     ]
 
 
+def _value_cell(point: PointState, quantity: Quantity | None) -> str:
+    if quantity is None or quantity.name not in point.values:
+        return ""
+    return f"{point.values[quantity.name]:z.{brief_decimals(quantity.name)}f} {quantity.unit}"
+
+
 def _outlook_cells(outlook: Outlook) -> tuple[str, str]:
-    step = outlook.steps[-1]
-    band = f"{step.median:z.1f} ({step.lower:z.1f} to {step.upper:z.1f})"
+    step, style = outlook.steps[-1], f"z.{coarse_decimals(outlook.quantity)}f"
+    band = f"{step.median:{style}} ({step.lower:{style}} to {step.upper:{style}})"
     ahead = next((each for each in outlook.to_limits if each.days is not None), None)
     if ahead is None:
         return band, ""

@@ -38,6 +38,12 @@ class Quantity(Struct, frozen=True):
     uncorrected: str | None = None  # before the thermal correction
     absolute: str | None = None  # with the baseline added
     rate: Quantity | None = None  # its change in a day
+    total: Quantity | None = None  # of the whole building, with its surveyed start added
+    # How it is drawn.
+    downward: bool = False  # its axis points down
+    brief_decimals: int | None = None  # replaces `decimals` outside a report's results
+    plan_decimals: int | None = None  # replaces both on the plan
+    plan_unit: bool = True  # False where the plan's caption gives the unit
 
 
 class Mounting(Protocol):

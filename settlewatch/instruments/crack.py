@@ -3,7 +3,9 @@
 from settlewatch.instruments.base import Channel, Instrument, Quantity, SimulatedPoint
 lazy from settlewatch.domain.arrays import Floats
 
-OPENING = Quantity("width_change_mm", "mm", criterion="cracks", absolute="width_mm")
+OPENING = Quantity(
+    "width_change_mm", "mm", criterion="cracks", absolute="width_mm", plan_unit=False
+)
 
 
 class CrackGauge(Instrument):

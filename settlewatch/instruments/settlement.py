@@ -8,6 +8,9 @@ SETTLEMENT = Quantity(
     criterion="settlement",
     uncorrected="raw_settlement_mm",
     rate=Quantity("rate_mm_per_day", "mm/day", criterion="daily_rate"),
+    downward=True,
+    plan_decimals=1,
+    plan_unit=False,
 )
 
 

@@ -7,12 +7,21 @@ lazy import numpy as np
 from settlewatch.instruments.base import Channel, Instrument, Mounting, Quantity, SimulatedPoint
 lazy from settlewatch.domain.arrays import Floats
 
+TOTAL_TILT = Quantity(
+    "total_tilt_mm_per_m",
+    "mm/m",
+    criterion="total_tilt",
+    components=("total_tilt_x_mm_per_m", "total_tilt_y_mm_per_m"),
+)
 TILT = Quantity(
     "tilt_mm_per_m",
     "mm/m",
     criterion="tilt_change",
     decimals=3,
     components=("tilt_x_mm_per_m", "tilt_y_mm_per_m"),
+    total=TOTAL_TILT,
+    brief_decimals=2,
+    plan_unit=False,
 )
 
 

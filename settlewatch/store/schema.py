@@ -90,6 +90,13 @@ class Field:
     TEXT = "text"
     AUTHOR = "author"
     FAULTS = "faults"
+    # The figures of health reports that dashboards draw.
+    OUTBOX_BACKLOG = "outbox_backlog"
+    OUTBOX_OLDEST_AGE_S = "outbox_oldest_age_s"
+    BUILDINGS_WAITING = "buildings_waiting"
+    SWEEPS_STORED = "sweeps_stored"
+    SWEEP_S = "sweep_s"
+    BUS_PREFIX = "bus_"
 
 
 class DocumentKind:

@@ -4,7 +4,6 @@ from collections import Counter
 from datetime import tzinfo
 from math import inf
 
-import msgspec
 from msgspec import Struct, structs
 
 from settlewatch.config.site import Site
@@ -21,13 +20,17 @@ from settlewatch.domain.assessment import (
 from settlewatch.domain.health import HealthReport
 from settlewatch.domain.journal import Entry
 from settlewatch.domain.outlook import GradeOutlook, Outlook, TimeToLimit, TrackRecord
-from settlewatch.domain.status import SiteStatus, Status, Summary
+from settlewatch.domain.status import Summary
 from settlewatch.domain.times import DAY_MS, to_ms
 from settlewatch.i18n.phrases import describe_finding
 from settlewatch.store.base import Store
+from settlewatch.store.documents import (
+    read_health_reports,
+    read_site_status,
+    read_status,
+    read_summaries,
+)
 from settlewatch.views.urgency import LEVELS, Level, as_stale, expired, level_of
-
-_SUMMARY = msgspec.json.Decoder(Summary)
 
 
 class Workers(Struct, kw_only=True):
@@ -87,17 +90,10 @@ class System(Struct, kw_only=True):
 
 
 def workers_state(store: Store, now_ms: int) -> Workers:
-    document = store.documents("site", ["workers"]).get("workers")
-    if document is None:
+    if (status := read_site_status(store)) is None:
         return Workers(running=False)
-    status = msgspec.json.decode(document, type=SiteStatus)
     running = not expired(status.fresh_until_ms, now_ms)
     return Workers(running=running, time_ms=status.time_ms, alarms=status.alarms, off=status.off)
-
-
-def read_status(store: Store, structure: str) -> Status | None:
-    document = store.documents("status", [structure]).get(structure)
-    return msgspec.json.decode(document, type=Status) if document else None
 
 
 def open_alarms(store: Store, structure: str, now_ms: int) -> tuple[Alarm, ...]:
@@ -108,8 +104,8 @@ def open_alarms(store: Store, structure: str, now_ms: int) -> tuple[Alarm, ...]:
 
 def overview(site: Site, store: Store, language: Language, now_ms: int) -> Overview:
     workers = workers_state(store, now_ms)
-    documents = store.documents("summary")
-    lines = [_line(s, documents.get(s.id), workers, language, now_ms) for s in site.structures]
+    summaries = read_summaries(store)
+    lines = [_line(s, summaries.get(s.id), workers, language, now_ms) for s in site.structures]
     lines.sort(key=_urgency)
     counts = Counter(line.level for line in lines)
     return Overview(
@@ -122,8 +118,8 @@ def overview(site: Site, store: Store, language: Language, now_ms: int) -> Overv
 
 def building(structure: Structure, store: Store, language: Language, now_ms: int) -> Building:
     workers = workers_state(store, now_ms)
-    document = store.documents("summary", [structure.id]).get(structure.id)
-    line = _line(structure, document, workers, language, now_ms)
+    summary = read_summaries(store, [structure.id]).get(structure.id)
+    line = _line(structure, summary, workers, language, now_ms)
     status = read_status(store, structure.id)
     if status is None:
         return Building(time_ms=now_ms, workers=workers, summary=line)
@@ -140,8 +136,7 @@ def building(structure: Structure, store: Store, language: Language, now_ms: int
 
 
 def system(store: Store, own: HealthReport, now_ms: int) -> System:
-    stored = store.documents("health").items()
-    reports = {sender: msgspec.json.decode(data, type=HealthReport) for sender, data in stored}
+    reports = read_health_reports(store)
     senders = [report for _, report in sorted((reports | {own.sender: own}).items())]
     return System(time_ms=now_ms, workers=workers_state(store, now_ms), senders=senders)
 
@@ -180,12 +175,11 @@ def _less(ahead: TimeToLimit, elapsed_days: float) -> TimeToLimit:
 
 
 def _line(
-    structure: Structure, document: bytes | None, workers: Workers, language: Language, now_ms: int
+    structure: Structure, summary: Summary | None, workers: Workers, language: Language, now_ms: int
 ) -> Line:
     name = structure.name or structure.id
-    if document is None:
+    if summary is None:
         return Line(id=structure.id, name=name)
-    summary = _SUMMARY.decode(document)
     stale = not workers.running or expired(summary.fresh_until_ms, now_ms)
     trigger: Trigger = "unknown" if stale else summary.trigger
     known = level_of(summary.grade, summary.trigger, summary.governing)

@@ -9,6 +9,8 @@ from msgspec import Struct
 
 from settlewatch.config.structure import Structure
 from settlewatch.domain.assessment import Assessment, PointState
+from settlewatch.instruments.settlement import SETTLEMENT
+from settlewatch.instruments.tilt import TOTAL_TILT
 from settlewatch.views.urgency import Level, level_of
 
 # In the units of the drawings' viewBox, where y runs down.
@@ -43,7 +45,7 @@ class Plan(Struct, kw_only=True):
 
 class Tilt(Struct, kw_only=True):
     mm_per_m: float
-    degrees: float  # the way the building leans, anticlockwise from +x
+    degrees: float  # the direction of lean, anticlockwise from +x
 
 
 class Profile(Struct, kw_only=True):
@@ -62,18 +64,19 @@ def point_level(state: PointState | None) -> Level:
     return "unknown" if level == "normal" and state.quality != "ok" else level
 
 
-def main_quantity(kind: str) -> str:
-    return {"tilt": "tilt_mm_per_m", "crack": "width_change_mm"}.get(kind, "settlement_mm")
-
-
 def states_of(assessment: Assessment | None) -> dict[str, PointState]:
     return {state.id: state for state in assessment.points} if assessment else {}
 
 
+def settlements_mm(assessment: Assessment | None) -> dict[str, float]:
+    states, name = states_of(assessment).items(), SETTLEMENT.name
+    return {point: state.values[name] for point, state in states if name in state.values}
+
+
 def tilt_of(assessment: Assessment | None) -> Tilt | None:
-    if assessment is None or "total_tilt_x_mm_per_m" not in assessment.values:
+    if assessment is None or TOTAL_TILT.name not in assessment.values:
         return None
-    x, y = (assessment.values[f"total_tilt_{axis}_mm_per_m"] for axis in "xy")
+    x, y = (assessment.values[name] for name in TOTAL_TILT.components)
     return Tilt(mm_per_m=hypot(x, y), degrees=degrees(atan2(y, x)) % 360)
 
 
@@ -106,9 +109,7 @@ def profiles_of(
 ) -> list[Profile]:
     """Each wall's settlement now and at an earlier time, all walls to one vertical scale."""
     states = states_of(assessment)
-    now_mm = {
-        p: s.values["settlement_mm"] for p, s in states.items() if "settlement_mm" in s.values
-    }
+    now_mm = settlements_mm(assessment)
     shown_mm = [0.0, *now_mm.values(), *earlier_mm.values()]
     scale = _PROFILE_HEIGHT / max(max(shown_mm) - min(shown_mm), _LEAST_PROFILE_MM)
     zero_y = _PROFILE_TOP - min(shown_mm) * scale
@@ -129,7 +130,7 @@ def profiles_of(
                 y=round(zero_y + now_mm[p] * scale, 1),
                 level=point_level(states[p]),
                 value=now_mm[p],
-                quantity="settlement_mm",
+                quantity=SETTLEMENT.name,
             )
             for p in points
         ]
@@ -154,14 +155,14 @@ def _plan_marks(
     structure: Structure, assessment: Assessment | None, at: dict[str, Xy], middle_y: float
 ) -> list[Mark]:
     states = states_of(assessment)
-    crowd: Counter[Xy] = Counter()
+    marks_at: Counter[Xy] = Counter()
     marks = []
     for point in (p for p in structure.points if p.id in at):
         x, y = at[point.id]
         # Instruments at one place are drawn side by side, with their labels on alternate sides.
-        earlier = crowd[x, y]
-        crowd[x, y] += 1
-        state, quantity = states.get(point.id), main_quantity(point.kind)
+        earlier = marks_at[x, y]
+        marks_at[x, y] += 1
+        state, quantity = states.get(point.id), point.instrument.quantity.name
         marks.append(
             Mark(
                 id=point.id,

@@ -11,25 +11,18 @@ from settlewatch.domain.alarms import AlarmEvent
 from settlewatch.domain.assessment import Language, Limit
 from settlewatch.domain.journal import Entry
 from settlewatch.domain.outlook import Derived
+from settlewatch.domain.sweeps import TEMPERATURE
 from settlewatch.domain.times import DAY_MS, HOUR_MS, MINUTE_MS, to_datetime
 from settlewatch.i18n import LANGUAGES, phrases
 from settlewatch.i18n.catalogue import catalogue, name_of, say, upper_first
 from settlewatch.i18n.events import event_message
-from settlewatch.views.drawings import main_quantity, point_level
+from settlewatch.store.results.days import limit_level
+from settlewatch.views.drawings import Mark, point_level
+from settlewatch.views.quantities import PLOTTED, brief_decimals, unit_of
 from settlewatch.views.urgency import level_of
 
 FOLDER = Path(__file__).parent
 ABSENT = "–"
-_UNITS = {"_mm_per_day": "mm/d", "_mm_per_m": "mm/m", "_mm": "mm", "_deg": "°", "_c": "°C"}
-
-
-def unit_of(quantity: str) -> str:
-    return next((unit for suffix, unit in _UNITS.items() if quantity.endswith(suffix)), "")
-
-
-def limit_level(limit: Limit) -> str:
-    """The name that stored limits go by, such as "grade2" or "amber"."""
-    return f"grade{limit.grade}" if limit.grade else str(limit.trigger)
 
 
 @dataclass(frozen=True)
@@ -46,6 +39,23 @@ class Wording:
 
     def number(self, value: float | None, decimals: int = 2, sign: str = "") -> str:
         return ABSENT if value is None else f"{value:{sign}z.{decimals}f}"
+
+    def value(self, quantity: str, value: float | None) -> str:
+        return self.number(value, brief_decimals(quantity))
+
+    def plan_label(self, mark: Mark) -> str:
+        if mark.reference:
+            return self("points.reference")
+        quantity = PLOTTED[mark.quantity]
+        decimals = quantity.plan_decimals
+        number = self.number(
+            mark.value, brief_decimals(quantity.name) if decimals is None else decimals
+        )
+        return (
+            self.with_unit(number, quantity.unit)
+            if quantity.plan_unit and mark.value is not None
+            else number
+        )
 
     def time(self, time_ms: int | None, layout: str = "%Y-%m-%d %H:%M") -> str:
         return ABSENT if time_ms is None else to_datetime(time_ms, self.zone).strftime(layout)
@@ -92,6 +102,18 @@ class Wording:
         """A unit as the table of criteria shows it."""
         return catalogue(self.language).get(f"criteria_unit.{unit}") or self.named("unit", unit)
 
+    def symbol(self, unit: str) -> str:
+        """A unit as axes and headings show it."""
+        return self.named("unit_symbol", unit)
+
+    def unit_of(self, quantity: str) -> str:
+        return self.symbol(unit_of(quantity))
+
+    def with_unit(self, number: str, unit: str) -> str:
+        """A unit of letters follows a space, and a sign such as the degree's does not."""
+        symbol = self.symbol(unit)
+        return f"{number} {symbol}" if any(map(str.isalpha, symbol)) else number + symbol
+
     @property
     def other_languages(self) -> dict[Language, str]:
         """Each other language, with its own name for itself."""
@@ -106,12 +128,12 @@ class Wording:
         return title or upper_first(self.named("quantity", quantity))
 
     def quantity(self, quantity: str) -> str:
-        return f"{self.plot_title(quantity)}, {unit_of(quantity)}"
+        return f"{self.plot_title(quantity)}, {self.unit_of(quantity)}"
 
     def limit(self, quantity: str, limit: Limit, derived: Derived | None) -> str:
         if derived:
             return phrases.describe_limit(limit.criterion, limit.value, derived, self.language)
-        return f"{limit.value:.3g} {unit_of(quantity)}"
+        return f"{limit.value:.3g} {self.unit_of(quantity)}"
 
     def heading(self, item: AlarmEvent | Entry) -> str:
         if isinstance(item, Entry):
@@ -146,8 +168,10 @@ def _templates() -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    helpers = (level_of, limit_level, main_quantity, point_level, unit_of)
-    environment.globals.update({helper.__name__: helper for helper in helpers}, phrases=phrases)
+    helpers = (level_of, limit_level, point_level)
+    environment.globals.update(
+        {helper.__name__: helper for helper in helpers}, phrases=phrases, TEMPERATURE=TEMPERATURE
+    )
     environment.filters["upper_first"] = upper_first
     return environment
 

@@ -49,12 +49,13 @@ def test_a_placeholder_has_no_style_but_the_two_that_exist(language):
 
 
 @pytest.mark.parametrize("instrument", INSTRUMENTS.values(), ids=INSTRUMENTS)
-def test_each_instrument_and_its_quantities_have_names(instrument):
+def test_each_instrument_and_its_quantities_and_criteria_have_names(instrument):
     main = instrument.quantity
-    keys = {f"kind.{instrument.kind}"}
-    for quantity in filter(None, (main, main.rate)):
-        names = (quantity.name, *quantity.components, quantity.uncorrected, quantity.absolute)
-        keys |= {f"quantity.{name}" for name in names if name}
+    quantities = list(filter(None, (main, main.rate, main.total)))
+    keys = {key for q in quantities for key in (f"quantity.{q.name}", f"criterion.{q.criterion}")}
+    keys.add(f"kind.{instrument.kind}")
+    if instrument.hydrostatic:
+        keys |= {f"channel.{name}" for name in instrument.channel_names}
     assert keys - ENGLISH.keys() == set()
 
 

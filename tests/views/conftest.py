@@ -3,10 +3,13 @@ from types import SimpleNamespace
 
 import httpx
 import pytest
+from playwright.sync_api import expect
 
 from settlewatch.domain.health import Health
 from settlewatch.domain.times import DAY_MS, now_ms
 from settlewatch.workers.status import catch_up
+from tests.support.servers import program
+from tests.views.browser import chromium
 from tests.views.sites import (
     MARKUP,
     opened,
@@ -16,6 +19,8 @@ from tests.views.sites import (
     workers_seen,
     write_site,
 )
+
+expect.set_options(timeout=60_000)
 
 STREET = "".join(
     [
@@ -60,3 +65,25 @@ def served(street):
     ):
         workers_seen(store)
         yield SimpleNamespace(site=site, store=store, url=url, client=client, health=health)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium(program("chromium")) as browser:
+        yield browser
+
+
+@pytest.fixture
+def page(browser):
+    """Fails its test on a script error, a blocked resource, or a request to another host."""
+    context = browser.new_context(
+        viewport={"width": 1280, "height": 900}, timezone_id="America/Lima"
+    )
+    context.set_default_timeout(90_000)
+    page, problems = context.new_page(), []
+    page.on("pageerror", lambda error: problems.append(error))
+    page.on("console", lambda m: "Content Security" in m.text and problems.append(m.text))
+    page.on("request", lambda r: "//127.0.0.1:" in r.url or problems.append(r.url))
+    yield page
+    context.close()
+    assert problems == []

@@ -13,6 +13,7 @@ from settlewatch.domain.times import DAY_MS, HOUR_MS, now_ms
 from settlewatch.simulation.building import paper_structure
 from settlewatch.simulation.scenarios import SCENARIOS
 from settlewatch.simulation.world import World
+from settlewatch.store.documents import write_site_status
 from settlewatch.store.open import open_store
 from settlewatch.views.web.server import WebServer
 
@@ -63,7 +64,7 @@ def workers_seen(store, for_ms=HOUR_MS, at_ms=None):
     """Leave the sign of life that running workers leave."""
     at_ms = at_ms or now_ms()
     status = SiteStatus(time_ms=at_ms, fresh_until_ms=at_ms + for_ms, alarms=())
-    store.put_documents("site", {"workers": msgspec.json.encode(status)})
+    write_site_status(store, status)
 
 
 def structural_alarm(client):

@@ -9,7 +9,7 @@ import pytest
 from settlewatch.domain.errors import SettlewatchError
 from settlewatch.domain.health import Health
 from settlewatch.domain.times import DAY_MS, HOUR_MS, now_ms
-from settlewatch.store.base import Row
+from settlewatch.store.results.days import BuildingDay
 from settlewatch.views import current, history
 from settlewatch.views.web.server import WebServer
 from settlewatch.views.wording import FOLDER
@@ -120,12 +120,12 @@ def test_raw_readings_are_the_stored_ones(served):
 
 def test_days_without_fresh_data_leave_a_gap_in_the_grade_history(served):
     start_ms = 1_798_732_800_000  # midnight in Shanghai
-    rows = [
-        Row("daily", "x", start_ms + day * DAY_MS, {"worst_grade": 1, "worst_trigger_level": level})
-        for day, level in ((0, 0), (1, 0), (2, -1), (4, 0))
+    days = [
+        BuildingDay(start_ms + day * DAY_MS, 24, 1, trigger, "{}")
+        for day, trigger in ((0, "green"), (1, "green"), (2, "unknown"), (4, "green"))
     ]
 
-    runs = history.grade_runs(rows, served.site.zone)
+    runs = history.grade_runs(days, served.site.zone)
 
     assert [((r.start_ms - start_ms) / DAY_MS, (r.end_ms - start_ms) / DAY_MS) for r in runs] == [
         (0, 2),

@@ -18,6 +18,8 @@ from msgspec import structs
 from settlewatch.devices.simulator import serve, site_toml
 from settlewatch.domain.journal import Entry
 from settlewatch.domain.times import DAY_MS, HOUR_MS, Duration, now_ms
+from settlewatch.instruments import INSTRUMENTS
+from settlewatch.simulation.building import paper_structure
 from settlewatch.simulation.scenarios import SCENARIOS
 from settlewatch.simulation.world import World
 from settlewatch.views.grafana.dashboards import all_dashboards
@@ -31,7 +33,13 @@ with warnings.catch_warnings(action="ignore"):
 
 FOLDER = Path(__file__).parents[2] / "config" / "grafana"
 DASHBOARDS = {p.stem: json.loads(p.read_text()) for p in (FOLDER / "dashboards").glob("*.json")}
-CRACK = '[[structure.point]]\nid = "C1"\nkind = "crack"\n'
+# One of each kind that the simulated building lacks, with a limit for its panel to draw.
+OTHER_KINDS = "".join(
+    f'[[structure.point]]\nid = "{kind}"\nkind = "{kind}"\n'
+    f"limits.{instrument.quantity.criterion} = {{ grade2 = 1000 }}\n"
+    for kind, instrument in INSTRUMENTS.items()
+    if all(point.instrument.quantity != instrument.quantity for point in paper_structure().points)
+)
 HOUSE = "1 号楼 (east)"
 
 
@@ -113,7 +121,7 @@ def ask(influxdb, tmp_path_factory):
     tables = (
         f'[influxdb]\nurl = "{influxdb.url}"\ndatabase = "grafana"\n[schedule]\nassess = "1s"\n'
     )
-    tables += structure_toml(HOUSE, more=CRACK) + structure_toml("silent")
+    tables += structure_toml(HOUSE, more=OTHER_KINDS) + structure_toml("silent")
     site = write_site(folder, tables)
     house, silent = site.structures
     start_ms = time_ms - 78 * DAY_MS

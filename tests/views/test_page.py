@@ -6,37 +6,11 @@ import pytest
 from playwright.sync_api import expect
 
 from settlewatch.domain.times import DAY_MS, iso, now_ms
-from settlewatch.views.current import read_status
+from settlewatch.store.documents import read_status
 from tests.support.commands import wait_for
-from tests.support.servers import program
-from tests.views.browser import chromium
 from tests.views.sites import MARKUP, OPERATOR, USERS, opened, serving, workers_seen
 
 PHONE = {"width": 360, "height": 740}
-
-expect.set_options(timeout=60_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium(program("chromium")) as browser:
-        yield browser
-
-
-@pytest.fixture
-def page(browser):
-    """Fails its test on a script error, a blocked resource, or a request to another host."""
-    context = browser.new_context(
-        viewport={"width": 1280, "height": 900}, timezone_id="America/Lima"
-    )
-    context.set_default_timeout(90_000)
-    page, problems = context.new_page(), []
-    page.on("pageerror", lambda error: problems.append(error))
-    page.on("console", lambda m: "Content Security" in m.text and problems.append(m.text))
-    page.on("request", lambda r: "//127.0.0.1:" in r.url or problems.append(r.url))
-    yield page
-    context.close()
-    assert problems == []
 
 
 def structural_alarm_id(store):

@@ -110,8 +110,8 @@ def test_a_past_day_shows_nothing_that_came_later(house):
     (section,) = content_of(house, "day", 4).sections
 
     assert (section.verdict, section.assessment.grade) == ("normal", 1)
-    assert (section.events, section.open_alarms, section.expectations) == ([], [], [])
-    assert max(t for curve in section.pictures.curves for t in curve.time_ms) < at(house[0], 5)
+    assert (section.events, section.open_alarms, section.forecasts) == ([], [], [])
+    assert max(t for curve in section.illustrations.curves for t in curve.time_ms) < at(house[0], 5)
 
 
 def test_a_day_without_readings_is_never_normal(tmp_path):

@@ -119,14 +119,18 @@ def read_closing(store: Store, structure: str, before_ms: int) -> Assessment | N
     return None
 
 
+def limit_level(limit: Limit) -> str:
+    """Return the name that a limit is stored under, such as "grade2" or "amber"."""
+    return f"grade{limit.grade}" if limit.grade else str(limit.trigger)
+
+
 def limit_rows(
     structure: str, start_ms: int, limits: Mapping[tuple[str, str], Sequence[Limit]]
 ) -> Iterator[Row]:
     """`limits` is keyed by (point, quantity). Of two at one level, the first is kept."""
     for (point, quantity), own in limits.items():
         for limit in reversed(own):
-            level = f"grade{limit.grade}" if limit.grade else str(limit.trigger)
-            tags = {Tag.POINT: point, Tag.QUANTITY: quantity, Tag.LEVEL: level}
+            tags = {Tag.POINT: point, Tag.QUANTITY: quantity, Tag.LEVEL: limit_level(limit)}
             yield Row(Measurement.LIMIT, structure, start_ms, {Field.VALUE: limit.value}, tags)
 
 

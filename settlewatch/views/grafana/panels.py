@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from settlewatch.store.schema import DATA_LEVELS, TRIGGER_LEVELS
+
 type Json = dict[str, Any]
 
 SOURCE = {"type": "influxdb", "uid": "settlewatch"}
@@ -23,10 +25,18 @@ def mapping(states: Mapping[object, tuple[str, str]]) -> list[Json]:
 GRADES = mapping(
     {1: ("Grade 1", GREY), 2: ("Grade 2", AMBER), 3: ("Grade 3", RED), 4: ("Grade 4", PURPLE)}
 )
-TRIGGERS = mapping(
-    {-1: ("Unknown", GREY), 0: ("Green", GREEN), 1: ("Amber", AMBER), 2: ("Red", RED)}
+_COLOURS = {
+    "unknown": GREY,
+    "green": GREEN,
+    "good": GREEN,
+    "amber": AMBER,
+    "degraded": AMBER,
+    "red": RED,
+}
+TRIGGERS, DATA_STATES = (
+    mapping({round(level): (name.capitalize(), _COLOURS[name]) for name, level in levels.items()})
+    for levels in (TRIGGER_LEVELS, DATA_LEVELS)
 )
-DATA_STATES = mapping({0: ("Good", GREEN), 1: ("Degraded", AMBER), 2: ("Unknown", GREY)})
 
 
 def query(text: str, alias: str = "") -> Json:

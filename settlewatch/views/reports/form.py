@@ -7,7 +7,8 @@ from settlewatch.config.web import Instrument
 from settlewatch.domain.times import DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS
 from settlewatch.i18n import phrases
 from settlewatch.i18n.catalogue import upper_first
-from settlewatch.views.drawings import main_quantity
+from settlewatch.instruments import INSTRUMENTS
+from settlewatch.views.quantities import coarse_decimals
 from settlewatch.views.reports.content import Content, Result, Section
 from settlewatch.views.wording import ABSENT, Wording
 
@@ -108,24 +109,19 @@ def fields(content: Content, section: Section, w: Wording) -> list[Field]:
 
 
 def result_cells(result: Result, w: Wording) -> list[str | Figure]:
-    decimals = 3 if result.kind == "tilt" else 2
-    gauge: str | Figure = " / ".join(f"{w.number(v, 4)}°" for v in result.gauge_reading)
-    if result.kind != "tilt" or not result.gauge_reading:
-        gauge = Figure(next(iter(result.gauge_reading), None))
+    quantity, decimals = result.quantity, result.quantity.decimals
     state = w(f"level.{result.level}")
     return [
         result.point,
-        upper_first(w("points.reference"))
-        if result.reference
-        else w.quantity(main_quantity(result.kind)),
-        gauge,
+        upper_first(w("points.reference")) if result.reference else w.quantity(quantity.name),
+        _gauge_reading(result, w),
         Figure(result.previous, decimals),
-        Figure(result.value, decimals, _reaches(result.value, result.limit)),
+        Figure(result.value, decimals, result.is_marked("value")),
         Figure(result.change, decimals),
-        Figure(result.rate_per_day, decimals, _reaches(result.rate_per_day, result.rate_limit)),
-        Figure(result.latest, decimals, _reaches(result.latest, result.limit)),
-        Figure(result.limit, 1),
-        Figure(result.rate_limit, 1),
+        Figure(result.rate_per_day, decimals, result.is_marked("rate_per_day")),
+        Figure(result.latest, decimals, result.is_marked("latest")),
+        Figure(result.limit, coarse_decimals(quantity.name)),
+        Figure(result.rate_limit, coarse_decimals((quantity.rate or quantity).name)),
         Figure(None if result.availability is None else 100 * result.availability, 0),
         state if result.quality == "ok" else f"{state} ({w.named('quality', result.quality)})",
     ]
@@ -154,7 +150,7 @@ def advice(section: Section, w: Wording) -> list[str]:
             value=w.limit(e.quantity, e.limit, e.derived),
             days=w.days(e.days_to_limit),
         )
-        for e in section.expectations
+        for e in section.forecasts
         if e.limit and e.days_to_limit is not None and e.days_to_limit <= _ADVISED_WITHIN_DAYS
     ]
     lines.append(w(f"advice.{section.level}"))
@@ -187,10 +183,13 @@ def summary_cells(section: Section, w: Wording) -> list[str]:
     ]
 
 
-def _reaches(value: float | None, limit: float | None) -> bool:
-    if value is None or limit is None:
-        return False
-    return value >= limit if limit > 0 else value <= limit
+def _gauge_reading(result: Result, w: Wording) -> str | Figure:
+    """Return a number for an instrument with one channel, and text with units for one with more."""
+    channels = INSTRUMENTS[result.kind].channels
+    if len(channels) == 1 or not result.gauge_reading:
+        return Figure(next(iter(result.gauge_reading), None), channels[0].decimals)
+    pairs = zip(result.gauge_reading, channels, strict=False)
+    return " / ".join(w.with_unit(w.number(value, c.decimals), c.unit) for value, c in pairs)
 
 
 def _interval(interval_ms: int, w: Wording) -> str:

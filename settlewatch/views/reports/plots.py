@@ -13,11 +13,13 @@ lazy from matplotlib.figure import Figure
 
 from settlewatch.domain.times import DAY_MS
 from settlewatch.views.history import LimitLine
-from settlewatch.views.reports.content import Expectation, Pictures
+from settlewatch.views.quantities import PLOTTED
+from settlewatch.views.reports.content import Illustrations, PointForecast
 from settlewatch.views.thinning import Curve
-from settlewatch.views.wording import Wording, unit_of
+from settlewatch.views.wording import Wording
 
 COLOURS = ("#2f6fde", "#12a5b8", "#8b5cf6", "#c2569b", "#64748b", "#a0744a", "#5aa9f0")
+_MAIN_PLOT = next(iter(PLOTTED))  # is drawn taller
 _MARKERS = "osD^Xv*P"
 _LIMIT_COLOURS = {"amber": "#d9930a", "grade2": "#d9930a", "grade4": "#8a1049"}
 _STYLE = {
@@ -33,24 +35,26 @@ _STYLE = {
 _style_lock = threading.Lock()  # matplotlib's settings are global
 
 
-def svg_of(quantity: str, pictures: Pictures, expectations: list[Expectation], w: Wording) -> bytes:
-    curves = [curve for curve in pictures.curves if curve.quantity == quantity]
-    ahead = {e.point: e for e in expectations if e.quantity == quantity}
+def svg_of(
+    quantity: str, illustrations: Illustrations, forecasts: list[PointForecast], w: Wording
+) -> bytes:
+    curves = [curve for curve in illustrations.curves if curve.quantity == quantity]
+    ahead = {e.point: e for e in forecasts if e.quantity == quantity}
     with _style_lock, rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph .* missing from")
-        figure = Figure(figsize=(7.2, 2.5 if quantity == "settlement_mm" else 1.7))
+        figure = Figure(figsize=(7.2, 2.5 if quantity == _MAIN_PLOT else 1.7))
         legend_share = min(0.08 + 0.013 * max(len(curve.point) for curve in curves), 0.4)
         axes = figure.add_axes((0.075, 0.13, 0.925 - legend_share, 0.83))
         for curve, colour, marker in zip(curves, cycle(COLOURS), cycle(_MARKERS)):
             _draw_curve(axes, curve, ahead.get(curve.point), colour, marker)
-        _draw_limits(axes, [x for x in pictures.limits if x.quantity == quantity], curves, w)
+        _draw_limits(axes, [x for x in illustrations.limits if x.quantity == quantity], curves, w)
         first_day, last_day = axes.dataLim.intervalx
         margin_days = max((last_day - first_day) / 50, 3 - (last_day - first_day) / 2)
         axes.set_xlim(first_day - margin_days, last_day + margin_days)
         axes.xaxis.set_major_locator(AutoDateLocator(w.zone, minticks=3, maxticks=8))
         axes.xaxis.set_major_formatter(DateFormatter("%Y-%m-%d", w.zone))
-        axes.set_ylabel(unit_of(quantity))
-        axes.yaxis.set_inverted(quantity == "settlement_mm")
+        axes.set_ylabel(w.unit_of(quantity))
+        axes.yaxis.set_inverted(PLOTTED[quantity].downward)
         axes.grid(True)
         axes.set_axisbelow(True)
         named = [line for line in axes.get_lines() if line.get_label() == "curve"][:14]
@@ -62,7 +66,7 @@ def svg_of(quantity: str, pictures: Pictures, expectations: list[Expectation], w
 
 
 def _draw_curve(
-    axes: Axes, curve: Curve, ahead: Expectation | None, colour: str, marker: str
+    axes: Axes, curve: Curve, ahead: PointForecast | None, colour: str, marker: str
 ) -> None:
     days = np.array(curve.time_ms) / DAY_MS  # matplotlib counts days from 1970 too
     value, low, high = (np.array(c, dtype=float) for c in (curve.value, curve.low, curve.high))
@@ -83,7 +87,7 @@ def _draw_curve(
 
 
 def _draw_limits(axes: Axes, limits: list[LimitLine], curves: list[Curve], w: Wording) -> None:
-    """Those within the picture, and the next one beyond the values."""
+    """Those within the plot, and the next one beyond the values."""
     highest = max(value for curve in curves for value in curve.value if value is not None)
     low, high = axes.get_ylim()
     high = max(high, min((x.value for x in limits if x.value > highest), default=high))

@@ -15,9 +15,10 @@ from settlewatch.domain.errors import InputError
 from settlewatch.domain.files import write_atomically
 from settlewatch.i18n import LANGUAGES
 from settlewatch.views.drawings import tilt_of
+from settlewatch.views.quantities import PLOTTED
 from settlewatch.views.reports import form, plots
 from settlewatch.views.reports.content import FORMAT, Content, Section
-from settlewatch.views.reports.gather import MOST_ILLUSTRATED, PLOTTED
+from settlewatch.views.reports.gather import MOST_ILLUSTRATED
 from settlewatch.views.wording import FOLDER, Wording, render
 lazy from settlewatch.views.reports.workbook import workbook_of
 
@@ -105,12 +106,12 @@ def _kept(site: Site, name: str) -> Path:
 
 def _curves(section: Section, w: Wording) -> dict[str, str]:
     """Quantity -> its plot, in base 64."""
-    pictures = section.pictures
-    if pictures is None:
+    illustrations = section.illustrations
+    if illustrations is None:
         return {}
-    drawn = {curve.quantity for curve in pictures.curves}
+    drawn = {curve.quantity for curve in illustrations.curves}
     return {
-        quantity: b64encode(plots.svg_of(quantity, pictures, section.expectations, w)).decode()
+        quantity: b64encode(plots.svg_of(quantity, illustrations, section.forecasts, w)).decode()
         for quantity in PLOTTED
         if quantity in drawn
     }

@@ -7,15 +7,19 @@ from statistics import median_high, median_low
 
 import numpy as np
 
+from settlewatch.config.limits import Stage
 from settlewatch.config.site import Site
 from settlewatch.config.structure import Point, Structure
 from settlewatch.domain.assessment import Assessment
 from settlewatch.domain.record import Record
 from settlewatch.domain.times import DAY_MS, to_datetime, to_ms
-from settlewatch.store.base import Row, Store
-from settlewatch.views.drawings import main_quantity, point_level, states_of
+from settlewatch.instruments import Quantity
+from settlewatch.store.base import Store
+from settlewatch.store.results.days import PointDay
+from settlewatch.views.drawings import point_level, states_of
 from settlewatch.views.history import LimitLine
 from settlewatch.views.reports.content import Result
+from settlewatch.views.reports.marks import Marker
 from settlewatch.views.reports.periods import ONE_DAY
 
 _READINGS_FOR_INTERVAL = 30
@@ -26,22 +30,25 @@ def results_of(
     store: Store,
     structure: Structure,
     assessment: Assessment | None,
-    days: list[Row],
+    days: list[PointDay],
     limits: list[LimitLine],
     span_ms: tuple[int, int],
 ) -> list[Result]:
     """`days` reaches back before the period, which `span_ms` bounds as far as it was monitored."""
     states, days_of = states_of(assessment), defaultdict(list)
-    for row in days:
-        days_of[row.tags["point"]].append(row)
-    rough_ms = {point: _rough_interval_ms(rows) for point, rows in days_of.items()}
+    for day in days:
+        days_of[day.point].append(day)
+    rough_ms = {point: _rough_interval_ms(own_days) for point, own_days in days_of.items()}
     recent = _recent_readings(store, structure.id, assessment, rough_ms)
     polled_ms = {bus.id: bus.interval.ms for bus in site.buses}
     expected = _days_covered_ms(site, span_ms)
+    marker = Marker(
+        structure, _stages_begun(site, structure, assessment.time_ms if assessment else 0)
+    )
     results = []
     for point in structure.points:
-        state, rows = states.get(point.id), days_of.get(point.id, [])
-        counts = {r.time_ms: float(r.fields["count"]) for r in rows if r.time_ms in expected}
+        state, own_days = states.get(point.id), days_of.get(point.id, [])
+        counts = {day.start_ms: day.readings for day in own_days if day.start_ms in expected}
         result = Result(
             point=point.id,
             kind=point.kind,
@@ -57,14 +64,14 @@ def results_of(
         )
         result.availability = availability(counts, expected, result.interval_ms)
         if not point.reference:
-            _add_change(result, rows, min(expected, default=span_ms[1]))
+            _add_change(result, own_days, min(expected, default=span_ms[1]))
         if state and state.time_ms is not None and counts:
             result.gauge_reading = _gauge_reading(store, structure.id, point, recent, state.time_ms)
-            result.latest = None if point.reference else state.values.get(main_quantity(point.kind))
+            result.latest = None if point.reference else state.values.get(result.quantity.name)
             # The graded rate: a new thermal fit shifts the stored medians, and is no movement.
-            if len(expected) == 1:
-                result.rate_per_day = state.values.get("rate_mm_per_day", result.rate_per_day)
-        _add_limits(result, limits)
+            if len(expected) == 1 and (rate := result.quantity.rate):
+                result.rate_per_day = state.values.get(rate.name, result.rate_per_day)
+        _add_limits(result, limits, marker)
         results.append(result)
     return results
 
@@ -86,34 +93,42 @@ def availability(
     return sum(min(counts.get(day, 0), due) for day, due in due_on.items()) / sum(due_on.values())
 
 
-def _add_change(result: Result, rows: Sequence[Row], start_ms: int) -> None:
-    quantity = main_quantity(result.kind)
-    known = [row for row in rows if quantity in row.fields]
-    before = [row for row in known if row.time_ms < start_ms]
+def _add_change(result: Result, days: Sequence[PointDay], start_ms: int) -> None:
+    name = result.quantity.name
+    known = [day for day in days if day.median(name) is not None]
+    before = [day for day in known if day.start_ms < start_ms]
     within = known[len(before) :]
     # A period that opens the record is measured from its own first day.
     earlier = before[-1] if before else within[0] if len(within) > 1 else None
     if earlier:
-        result.previous = float(earlier.fields[quantity])
+        result.previous = earlier.median(name)
     if within:
-        result.value = float(within[-1].fields[quantity])
+        result.value = within[-1].median(name)
     if earlier and result.value is not None and result.previous is not None:
         result.change = result.value - result.previous
-        result.rate_per_day = result.change / round((within[-1].time_ms - earlier.time_ms) / DAY_MS)
+        days_apart = round((within[-1].start_ms - earlier.start_ms) / DAY_MS)
+        result.rate_per_day = result.change / days_apart
 
 
-def _add_limits(result: Result, limits: Sequence[LimitLine]) -> None:
+def _add_limits(result: Result, limits: Sequence[LimitLine], marker: Marker) -> None:
     """The form's limit is the works' red value or, with none, the first that raises the grade."""
 
-    def limit_of(quantity: str, value: float | None) -> float | None:
-        own = [x for x in limits if x.quantity == quantity and result.point in x.points]
+    def limit_of(quantity: Quantity, value: float | None) -> LimitLine | None:
+        own = [x for x in limits if x.quantity == quantity.name and result.point in x.points]
         same_side = [x for x in own if (x.value < 0) == ((value or 0) < 0)] or own
         ranked = sorted(same_side, key=lambda x: (x.level != "red", x.level == "amber", x.level))
-        return ranked[0].value if ranked else None
+        return ranked[0] if ranked else None
 
-    result.limit = limit_of(main_quantity(result.kind), result.latest)
-    if main_quantity(result.kind) == "settlement_mm":
-        result.rate_limit = limit_of("rate_mm_per_day", result.rate_per_day)
+    limit, rate = limit_of(result.quantity, result.latest), result.quantity.rate
+    rate_limit = limit_of(rate, result.rate_per_day) if rate else None
+    result.limit = limit.value if limit else None
+    result.rate_limit = rate_limit.value if rate_limit else None
+    result.marks = marker.marks(result, limit, rate_limit)
+
+
+def _stages_begun(site: Site, structure: Structure, time_ms: int) -> list[Stage]:
+    stages = sorted(structure.stages, key=lambda stage: to_ms(stage.start, site.zone))
+    return [stage for stage in stages if to_ms(stage.start, site.zone) <= time_ms]
 
 
 def _days_covered_ms(site: Site, span_ms: tuple[int, int]) -> dict[int, int]:
@@ -125,9 +140,9 @@ def _days_covered_ms(site: Site, span_ms: tuple[int, int]) -> dict[int, int]:
     return covered
 
 
-def _rough_interval_ms(rows: Sequence[Row]) -> int:
-    steps_days = [round((b.time_ms - a.time_ms) / DAY_MS) for a, b in pairwise(rows)]
-    each_day = median_high(float(row.fields["count"]) for row in rows)
+def _rough_interval_ms(own_days: Sequence[PointDay]) -> int:
+    steps_days = [round((b.start_ms - a.start_ms) / DAY_MS) for a, b in pairwise(own_days)]
+    each_day = median_high(day.readings for day in own_days)
     return round(median_low(steps_days or [1]) * DAY_MS / max(each_day, 1))
 
 

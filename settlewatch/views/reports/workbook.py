@@ -12,6 +12,7 @@ import xlsxwriter
 from settlewatch.domain.times import to_datetime
 from settlewatch.i18n import phrases
 from settlewatch.i18n.catalogue import upper_first
+from settlewatch.views.quantities import PLOTTED, brief_decimals
 from settlewatch.views.reports import form
 from settlewatch.views.reports.content import Content, Section
 from settlewatch.views.reports.form import Field, Figure
@@ -39,9 +40,11 @@ def workbook_of(content: Content, w: Wording) -> bytes:
         for number, section in enumerate(content.sections, 1):
             _write_form(sheets.add(f"{number} {section.id}"), content, section, w)
         for number, section in enumerate(content.sections, 1):
-            if section.pictures and section.pictures.curves:
+            if section.illustrations and section.illustrations.curves:
                 _write_days(
-                    sheets.add(f"{number} {w('report.daily_values')}"), section.pictures.curves, w
+                    sheets.add(f"{number} {w('report.daily_values')}"),
+                    section.illustrations.curves,
+                    w,
                 )
     return output.getvalue()
 
@@ -230,13 +233,18 @@ def _write_forecasts(sheet: _Sheet, section: Section, w: Wording) -> None:
     for days in (7, 30):
         headings += [w("forecast.in_days", days=w.days(days)), w("forecast.band")]
     rows = []
-    for ahead in section.expectations:
+    for ahead in section.forecasts:
+        decimals = brief_decimals(ahead.quantity)
         row: list[str | Figure] = [ahead.point, w.quantity(ahead.quantity)]
         for days in (7, 30):
             step = next((step for step in ahead.steps if step.days == days), None)
-            band = f"{w.number(step.lower)} … {w.number(step.upper)}" if step else ABSENT
-            row += [Figure(step.median if step else None), band]
-        limit: str | Figure = Figure(ahead.limit.value if ahead.limit else None)
+            band = (
+                f"{w.number(step.lower, decimals)} … {w.number(step.upper, decimals)}"
+                if step
+                else ABSENT
+            )
+            row += [Figure(step.median if step else None, decimals), band]
+        limit: str | Figure = Figure(ahead.limit.value if ahead.limit else None, decimals)
         if ahead.limit and ahead.derived:  # not in the row's own unit
             limit = w.limit(ahead.quantity, ahead.limit, ahead.derived)
         rows.append([*row, limit, w.days(ahead.days_to_limit)])
@@ -256,11 +264,7 @@ def _write_days(page: _Sheet, curves: list[Curve], w: Wording) -> None:
         for curve in curves
     ]
     row_of = {day: row for row, day in enumerate(sorted(set().union(*columns)), 2)}
-    last_row, date_look, number_look = (
-        len(row_of) + 1,
-        {"num_format": "yyyy-mm-dd"},
-        {"num_format": "0.000"},
-    )
+    last_row, date_look = len(row_of) + 1, {"num_format": "yyyy-mm-dd"}
     sheet.set_column(0, len(curves), 13)
     sheet.freeze_panes(2, 1)
     sheet.write_string(1, 0, w("time.date"), look(_LABEL))
@@ -271,11 +275,11 @@ def _write_days(page: _Sheet, curves: list[Curve], w: Wording) -> None:
         title = w.quantity(curve.quantity)
         sheet.write_string(0, column, title, look(_LABEL))
         sheet.write_string(1, column, curve.point, look(_LABEL))
-        figures = look(number_look)
+        figures = look({"num_format": f"{0:.{brief_decimals(curve.quantity) + 1}f}"})
         for day, value in values.items():
             sheet.write_number(row_of[day], column, value, figures)
         if curve.quantity not in charts:
-            charts[curve.quantity] = _chart(page, title, curve.quantity == "settlement_mm")
+            charts[curve.quantity] = _chart(page, title, PLOTTED[curve.quantity].downward)
             sheet.insert_chart(2 + 18 * (len(charts) - 1), len(curves) + 2, charts[curve.quantity])
         chart = charts[curve.quantity]
         chart.add_series(

@@ -1,11 +1,10 @@
 // Turns a history into a plotly.js figure.
 
-import { DAY_MS, say, siteTime } from "./common.js";
+import { DAY_MS, say, settings, siteTime } from "./common.js";
 
 // No green, amber or red, which mean states; each point also has a marker of its own.
 const COLOURS = ["#2f6fde", "#12a5b8", "#8b5cf6", "#c2569b", "#64748b", "#a0744a", "#5aa9f0"];
 const MARKERS = ["circle", "square", "diamond", "triangle-up", "x", "triangle-down", "star", "cross"];
-const UNITS = { settlement_mm: "mm", rate_mm_per_day: "mm/d", tilt_mm_per_m: "mm/m", width_change_mm: "mm", temperature_c: "°C" };
 const LIMIT_LEVELS = { amber: "warning", grade2: "warning", red: "danger", grade3: "danger", grade4: "critical" };
 const GRADE_LEVELS = [null, "normal", "warning", "danger", "critical"];
 const NO_FORECAST_BELOW_MS = 3 * DAY_MS;
@@ -15,13 +14,17 @@ const colour = (name) => getComputedStyle(document.body).getPropertyValue(`--${n
 const plain = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll("%{", "% {");
 const gradeName = (n) => say("grade.number", { n }).replace(/^./, (first) => first.toUpperCase());
 const limitName = (level) => (level.startsWith("grade") ? gradeName(level.slice(5)) : say(`limit.${level}`));
+// Even numbers, as the marks of events have the third axis.
+const axisNumber = (index) => (index ? 2 * index : "");
 
 export function figure(history, events, { quantity, zoom, narrow, uncorrected, references }) {
   const raw = quantity === "readings";
-  const gauges = history.curves.filter((c) => !(references.includes(c.point) && c.quantity.endsWith("settlement_mm")));
-  const curves = gauges.filter((curve) => shownIn(curve, quantity, uncorrected));
+  const plot = settings.plots[quantity];
+  const ofReference = (curve) => references.includes(curve.point);
+  const gauges = history.curves.filter((c) => raw || !(ofReference(c) && settings.not_of_references.includes(c.quantity)));
+  const curves = gauges.filter((c) => Object.hasOwn(plot.curves, c.quantity) && (uncorrected || c.quantity !== plot.uncorrected));
   // The points that settle take the first colours, and keep them in every plot.
-  const settling = gauges.filter((c) => /^(settlement|level)_mm$/.test(c.quantity) && !references.includes(c.point));
+  const settling = gauges.filter((c) => settings.first_coloured.includes(c.quantity) && !ofReference(c));
   const points = [...new Set([...settling, ...gauges].map((curve) => curve.point))];
   const style = (point) => {
     const index = points.indexOf(point);
@@ -41,25 +44,27 @@ export function figure(history, events, { quantity, zoom, narrow, uncorrected, r
   const bounds = boundsOf(values, limits, due.map((step) => step.median));
   const traces = [
     ...curves.filter((c) => c.low && c.quantity === quantity).map((c) => envelope(c, style(c.point))),
-    ...outlooks.flatMap((outlook) => forecast(outlook, style(outlook.point))),
-    ...curves.flatMap((curve) => line(curve, style(curve.point), quantity)),
+    ...outlooks.flatMap((outlook) => forecast(outlook, style(outlook.point), plot.curves[quantity])),
+    ...curves.flatMap((curve) => line(curve, style(curve.point), plot.curves[curve.quantity])),
     eventMarks(events),
   ];
   const layout = frame(range, narrow, curves.length);
-  layout.yaxis.title = { text: raw ? "mm" : UNITS[quantity], standoff: 6 };
-  if (!raw && curves.length) layout.yaxis.range = quantity === "settlement_mm" ? bounds.toReversed() : bounds;
-  if (traces.some((trace) => trace.yaxis === "y2")) {
-    layout.yaxis2 = { overlaying: "y", side: "right", showgrid: false, zeroline: false, automargin: true, ticksuffix: "°" };
-  }
+  layout.yaxis.title = { text: plot.units[0], standoff: 6 };
+  if (!raw && curves.length) layout.yaxis.range = plot.downward ? bounds.toReversed() : bounds;
+  Object.assign(layout, rightAxes(plot, curves));
   Object.assign(layout, limitLines(limits, bounds, curves));
   layout.shapes.push(...history.grades.map((run) => gradeBand(run, range)).filter(Boolean));
   return { traces, layout, empty: !curves.length, forecast: outlooks.length > 0 };
 }
 
-function shownIn(curve, quantity, uncorrected) {
-  if (quantity === "readings") return curve.quantity !== "temperature_c";
-  if (quantity === "tilt_mm_per_m") return curve.quantity.startsWith("tilt_");
-  return curve.quantity === quantity || (uncorrected && curve.quantity === `raw_${quantity}`);
+/** An axis for each further unit that is drawn. Each after the first stands clear of the others. */
+function rightAxes({ units, curves: styles }, curves) {
+  const used = [...new Set(curves.map((curve) => styles[curve.quantity].axis))].filter(Boolean).sort();
+  const axis = { overlaying: "y", side: "right", showgrid: false, zeroline: false, automargin: true };
+  const suffix = (unit) => (/\p{L}/u.test(unit) ? ` ${unit}` : unit);
+  return Object.fromEntries(
+    used.map((n, i) => [`yaxis${axisNumber(n)}`, { ...axis, ticksuffix: suffix(units[n]), ...(i && { anchor: "free", autoshift: true }) }]),
+  );
 }
 
 /** Room for the values, the next limit beyond them and the forecast, but not for all the limits. */
@@ -77,22 +82,20 @@ function boundsOf(values, limits, expected) {
   return [low - margin, high + margin];
 }
 
-function line(curve, { color, symbol }, quantity) {
-  const main = curve.quantity === quantity || (quantity === "readings" && curve.quantity !== "tilt_y_deg");
-  const axis = curve.quantity.match(/^tilt_([xy])_/)?.[1];
-  const suffix = axis ?? (main ? "" : say("plot.uncorrected").toLowerCase());
+function line(curve, { color, symbol }, { main, component, dash, axis, decimals }) {
+  const suffix = component ?? (main ? "" : say("plot.uncorrected").toLowerCase());
   const trace = {
     name: plain(`${curve.point} ${suffix}`.trim()),
     uid: `${curve.quantity}-${[...curve.point].map((c) => c.codePointAt(0)).join("-")}`,
-    legendgroup: axis ? `${curve.point} ${axis}` : curve.point,
-    showlegend: main || Boolean(axis),
+    legendgroup: component ? `${curve.point} ${component}` : curve.point,
+    showlegend: main || Boolean(component),
     x: curve.time_ms.map(siteTime),
     y: curve.value,
-    yaxis: curve.quantity.endsWith("_deg") ? "y2" : "y",
+    yaxis: `y${axisNumber(axis)}`,
     mode: main ? "lines+markers" : "lines",
-    line: { color, width: main ? 1.8 : 1, dash: main ? "solid" : axis === "y" ? "dash" : "dot" },
+    line: { color, width: main ? 1.8 : 1, dash: main ? "solid" : dash },
     marker: { color, symbol, size: 6, maxdisplayed: curve.value.length > 40 ? 6 : 0 },
-    yhoverformat: curve.quantity.endsWith("_deg") ? ".4f" : ".2f",
+    yhoverformat: `.${decimals}f`,
   };
   // A value between two silences has no line to show it.
   const alone = (_, i) => trace.y[i] !== null && trace.y[i - 1] == null && trace.y[i + 1] == null;
@@ -119,7 +122,7 @@ function envelope(curve, { color }) {
   return shaded(runs.map((run) => band(...run)), curve.point, `${color}38`);
 }
 
-function forecast(outlook, { color }) {
+function forecast(outlook, { color }, { decimals }) {
   const path = (key) => [outlook.origin_value, ...outlook.steps.map((step) => step[key])];
   const timesMs = [outlook.origin_ms, ...outlook.steps.map((step) => step.time_ms)];
   const median = {
@@ -130,7 +133,7 @@ function forecast(outlook, { color }) {
     y: path("median"),
     mode: "lines",
     line: { color, width: 1.5, dash: "5px,4px" },
-    yhoverformat: ".2f",
+    yhoverformat: `.${decimals}f`,
   };
   return [shaded([band(timesMs, path("lower"), path("upper"))], outlook.point, `${color}1a`), median];
 }

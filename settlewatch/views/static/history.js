@@ -1,6 +1,6 @@
 // The plot card: its tabs, its range, and fetching more detail on a zoom.
 
-import { DAY_MS, fromSiteTime, request, say } from "./common.js";
+import { DAY_MS, fromSiteTime, request, say, settings } from "./common.js";
 import { figure } from "./figure.js";
 
 const FIRST_RANGE_DAYS = 365;
@@ -129,6 +129,6 @@ export class HistoryCard {
       const { plot, days } = button.dataset;
       button.ariaPressed = plot ? plot === this.quantity : !this.zoom && Number(days) === this.days;
     }
-    this.uncorrected.parentElement.hidden = this.quantity !== "settlement_mm";
+    this.uncorrected.parentElement.hidden = !settings.plots[this.quantity].uncorrected;
   }
 }

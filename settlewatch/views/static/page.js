@@ -7,7 +7,7 @@ import { HistoryCard } from "./history.js";
 const REFRESH_MS = 3000;
 const OUT_OF_DATE_MS = 20_000;
 // Words that say all is well.
-const CLAIMS = ":is(.chip.normal, .counts .normal, .verdict.normal .what) [data-claim], .row.normal > [data-claim], .hope";
+const CLAIMS = ":is(.chip.normal, .counts .normal, .verdict.normal .what) [data-claim], .row.normal > [data-claim], .no-limit";
 
 const main = document.querySelector("main");
 const banner = document.getElementById("lost");

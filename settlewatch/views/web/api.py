@@ -16,6 +16,7 @@ from settlewatch.domain.text import Text
 from settlewatch.domain.times import HOUR_MS
 from settlewatch.i18n import LANGUAGES
 from settlewatch.i18n.catalogue import render
+from settlewatch.store.documents import read_site_status
 from settlewatch.views import current, history
 from settlewatch.views.web import metrics
 from settlewatch.views.web.openapi import describe
@@ -158,7 +159,7 @@ def get_liveness(call: Call, arguments: Anything) -> Response:
     """Answer 200, or 503 when a part of this process has stalled or the store is down."""
     problems = [f"{part} has stalled" for part in call.health.stalled()]
     try:
-        call.store.documents("site", ["workers"])
+        read_site_status(call.store)
     except SettlewatchError as error:
         problems.append(str(error))
     if not problems:

@@ -7,6 +7,7 @@ from settlewatch.config.site import Site
 from settlewatch.domain.errors import SettlewatchError
 from settlewatch.domain.health import Health, HealthReport
 from settlewatch.store.base import Store
+from settlewatch.store.schema import DATA_LEVELS, TRIGGER_LEVELS
 from settlewatch.views import current
 
 type Sample = tuple[str, dict[str, str], float | None]
@@ -26,8 +27,6 @@ _HELP = {
     "process_faults": "Faults that a process reports.",
     "process_figure": "A counter or gauge of a process, by name.",
 }
-_TRIGGER_LEVEL = {"unknown": -1, "green": 0, "amber": 1, "red": 2}
-_DATA_LEVEL = {"good": 0, "degraded": 1, "unknown": 2}
 _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n"})
 
 
@@ -65,8 +64,8 @@ def _samples(site: Site, store: Store, health: Health, now_ms: int) -> Iterator[
 def _of_building(line: current.Line) -> Iterator[Sample]:
     labels = {"structure": line.id}
     yield "grade", labels, line.grade
-    yield "trigger_level", labels, _TRIGGER_LEVEL[line.trigger]
-    yield "data_level", labels, _DATA_LEVEL[line.data]
+    yield "trigger_level", labels, TRIGGER_LEVELS[line.trigger]
+    yield "data_level", labels, DATA_LEVELS[line.data]
     yield "reading_timestamp_seconds", labels, line.reading_ms and line.reading_ms / 1000
     yield "days_to_limit", labels, line.days_to_limit
     yield "open_alarms", labels, line.open_alarms

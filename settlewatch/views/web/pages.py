@@ -2,14 +2,18 @@
 
 from typing import Annotated
 
-from msgspec import Meta
+from msgspec import Meta, to_builtins
 from starlette.responses import HTMLResponse
 
 from settlewatch.domain.times import DAY_MS, MINUTE_MS, day_bounds_ms
 from settlewatch.i18n.catalogue import catalogue
+from settlewatch.instruments.settlement import SETTLEMENT
+from settlewatch.store.results.alarms import read_alarm_events
+from settlewatch.store.results.days import read_point_days
 from settlewatch.views import current, drawings, history
 from settlewatch.views.urgency import Level
 from settlewatch.views.web.operations import Anything, Call, Operation, Query
+from settlewatch.views.web.plot_settings import plot_names, plot_settings
 from settlewatch.views.wording import render
 
 EARLIER_PROFILE_DAYS = 30
@@ -41,6 +45,7 @@ def shell(call: Call, arguments: Anything) -> HTMLResponse:
         "language": call.wording.language,
         "words": {key: wording for key, wording in words if key.startswith(SCRIPT_TABLES)},
         "only": call.site.structures[0].id if len(call.site.structures) == 1 else None,
+        **to_builtins(plot_settings(call.wording)),
     }
     return _view("shell.html", call, settings=settings)
 
@@ -62,12 +67,12 @@ def building(call: Call, arguments: AlarmChoice) -> HTMLResponse:
     last_ms = state.summary.reading_ms or call.now_ms
     earlier_day = day_bounds_ms(last_ms - EARLIER_PROFILE_DAYS * DAY_MS, call.site.zone)
     earlier_mm = {
-        row.tags["point"]: float(row.fields["settlement_mm"])
-        for row in call.store.read_rows("day", structure.id, *earlier_day)
-        if "settlement_mm" in row.fields
+        day.point: median_mm
+        for day in read_point_days(call.store, structure.id, *earlier_day)
+        if (median_mm := day.median(SETTLEMENT.name)) is not None
     }
     entries = call.store.entries(structure.id)
-    alarms = history.alarm_events(
+    alarms = read_alarm_events(
         call.store, structure.id, last_ms - EVENTS_WITHIN_MS, call.now_ms + DAY_MS
     )
     return _view(
@@ -75,6 +80,7 @@ def building(call: Call, arguments: AlarmChoice) -> HTMLResponse:
         call,
         structure=structure,
         state=state,
+        plots=plot_names(structure),
         works=current.works_under_way(structure, entries, call.site.zone, call.now_ms),
         limits_ahead=current.limits_ahead(state),
         tilt=drawings.tilt_of(state.assessment),
