@@ -13,6 +13,7 @@ from settlewatch.domain.sweeps import OK, TEMPERATURE
 from settlewatch.domain.times import DAY_MS
 from settlewatch.instruments import Quantity
 from settlewatch.instruments.settlement import SETTLEMENT
+from settlewatch.instruments.tilt import TOTAL_TILT
 
 
 def point_state(point: Point, sensor: Sensor, circuit: Circuit | None, rank: Rank) -> PointState:
@@ -46,7 +47,7 @@ def point_state(point: Point, sensor: Sensor, circuit: Circuit | None, rank: Ran
 
 def building_values(building: Building) -> dict[str, float]:
     """Return the figures of shape and lean, most of which have no limit."""
-    values = {}
+    values: dict[str, float] = {}
     if building.segments:
         deflections = [segment.deflection_mm_per_m for segment in building.segments]
         values["deflection_ratio_mm_per_m"] = max(deflections, key=abs)
@@ -56,8 +57,8 @@ def building_values(building: Building) -> dict[str, float]:
         values["plane_residual_mm"] = plane.residual_mm()
     if building.total_tilts:
         points, total = max(building.total_tilts.items(), key=lambda each: abs(each[1]))
-        values["total_tilt_mm_per_m"] = abs(total)
-        values["total_tilt_x_mm_per_m"], values["total_tilt_y_mm_per_m"] = total.real, total.imag
+        values[TOTAL_TILT.name] = abs(total)
+        values |= zip(TOTAL_TILT.components, (total.real, total.imag), strict=True)
         values["total_tilt_direction_deg"] = degrees(phase(total)) % 360
         if points and (height_m := building.structure.height_m):
             values["top_displacement_mm"] = abs(building.tilt_changes[points]) * height_m

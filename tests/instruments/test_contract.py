@@ -7,6 +7,7 @@ import pytest
 
 from settlewatch.config.load import convert
 from settlewatch.config.site import Site
+from settlewatch.criteria import RATE_CRITERIA, SIZE_CRITERIA
 from settlewatch.domain.record import sweeps_of
 from settlewatch.domain.sweeps import Sweep
 from settlewatch.domain.times import DAY_MS, HOUR_MS
@@ -43,6 +44,15 @@ def hourly(site, days, change):
 
 def events(site, sweeps, kind, **options):
     return [e for e in replay(site, site.structures[0], sweeps, **options).events if e.kind == kind]
+
+
+def test_what_it_states_fits_together(kind):
+    instrument = INSTRUMENTS[kind]
+    quantity = instrument.quantity
+    assert len(instrument.channels) == (len(quantity.components) or 1) <= 2
+    assert instrument.step <= instrument.transient and instrument.max_rate_uncertainty > 0
+    assert quantity.criterion in SIZE_CRITERIA
+    assert quantity.rate is None or RATE_CRITERIA[quantity.rate.criterion].quantity is quantity
 
 
 def test_a_step_past_a_limit_raises_an_alarm_that_names_it_in_each_language(kind):
