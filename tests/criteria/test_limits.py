@@ -6,6 +6,7 @@ import pytest
 from pytest import approx
 
 from settlewatch.criteria import CRITERIA
+from settlewatch.criteria.limits import Rules
 from settlewatch.domain.errors import InputError
 from settlewatch.i18n import phrases
 from tests.assess.rig import (
@@ -253,3 +254,50 @@ def test_the_grade_of_a_forecast_changes_nothing():
 def test_mistakes_in_the_site_file_are_explained(points, keys, words):
     with pytest.raises(InputError, match=words):
         structure(*points, **keys)
+
+
+def test_a_points_stricter_limit_counts_where_its_segment_is_not_the_walls_worst():
+    # The segments bend by 6/4, 4/4 and 2/4 mm/m, and only the last has the stricter limit.
+    wall = [point(f"P{i}", "settlement", x_m=4.0 * i, y_m=0.0) for i in range(4)]
+    wall[3]["limits"] = {"sagging": {"grade2": 0.4}}
+    run = Run(structure(*wall, walls=[[each["id"] for each in wall]]))
+    for day, settlements_mm in (0, [0, 0, 0, 0]), (7, [0, 6, 2, 0]), (14, [0, 6, 2, 0]):
+        run.step(day, {f"P{i}": {"settlement_mm": mm} for i, mm in enumerate(settlements_mm)})
+    found = finding(run.last, "sagging")
+    assert (found.grade, found.points, found.value) == (2, ("P2", "P3"), approx(0.5))
+
+
+@pytest.mark.parametrize(
+    ("kind", "channel", "jump"), [("crack", "width_mm", 2), ("settlement", "settlement_mm", 25)]
+)
+def test_a_surveyed_jump_that_awaits_its_re_read_degrades_the_data(kind, channel, jump):
+    run = Run(structure(point("P", kind)))
+    states = [run.step(7 * n, {"P": {channel: 3.0 + jump * (n == 4)}}).data for n in range(6)]
+    assert states == ["good"] * 4 + ["degraded", "good"]
+
+
+@pytest.mark.parametrize(
+    ("keys", "criterion", "grades", "red"),
+    [
+        ({}, "total_tilt", [4, 10, 20], None),
+        ({"storeys": 2}, "total_tilt", [4, 10, 30], None),
+        ({"storeys": 2, "height_m": 30.0}, "total_tilt", [3, 5, 7], None),
+        ({"storeys": 8}, "total_tilt", [4, 10, 20], None),
+        ({"height_m": 60.0}, "total_tilt", [3, 5, 7], None),
+        ({"height_m": 100.0}, "total_tilt", [2.5, 3.5, 5], None),
+        ({"height_m": 101.0}, "total_tilt", [2, 3.5, 5], None),
+        ({"storeys": 7}, "tilt_growth", [0.5], None),
+        ({"compressibility": "high"}, "slope", [3], 3),
+        ({"construction": "infill", "criteria": "strict"}, "slope", [0.7, 0.7], 0.7),
+        ({"construction": "infill", "compressibility": "high"}, "slope", [1], 1),
+        ({"construction": "flexible", "compressibility": "high"}, "slope", [5], 5),
+        ({"limits": {"slope": {"grade2": 4}}}, "slope", [4], 2),
+        ({"criteria": "strict"}, "hogging", [1, 1.667, 3.333], None),
+        ({}, "sustained_rate", [2], 1.4),
+        ({"limits": {"daily_rate": {"grade3": 5, "red": 3}}}, "sustained_rate", [5], 2.1),
+    ],
+)
+def test_the_standards_give_the_limits_in_the_manuals_table(keys, criterion, grades, red):
+    rule = Rules(structure(**keys), ()).at(criterion)
+    assert [limit.value for _, limit in rule.grades] == approx(grades, abs=1e-3)
+    assert [limit.value for rank, limit in rule.triggers if rank == 2] == [red] * bool(red)
