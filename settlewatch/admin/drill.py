@@ -5,6 +5,7 @@ import re
 import threading
 import time
 from collections.abc import Iterable, Iterator
+from itertools import dropwhile
 
 from msgspec import structs
 
@@ -14,6 +15,7 @@ from settlewatch.domain.sweeps import Sweep
 from settlewatch.domain.times import now_ms
 from settlewatch.ingest.mqtt.publisher import Publisher
 from settlewatch.ingest.wire import encode_message
+lazy from settlewatch.engine.sources import Source
 
 _LONGEST_PAUSE_S = 10.0  # longer would look like silence
 _SHORTEST_PAUSE_S = 0.002
@@ -50,6 +52,19 @@ def drill_site(site: Site, name: str) -> Site:
         # The real site's watchdog must hear from the real site alone.
         alarms=structs.replace(site.alarms, heartbeat_url=None),
     )
+
+
+def sweeps_to_play(
+    site: Site, source: Source, start_ms: int | None, end_ms: int | None
+) -> list[Iterator[Sweep]]:
+    """Return each building's sweeps in the period."""
+    return [
+        dropwhile(
+            lambda sweep: start_ms is not None and sweep.time_ms < start_ms,
+            source.sweeps(structure.id, end_ms),
+        )
+        for structure in site.structures
+    ]
 
 
 def play(

@@ -66,6 +66,10 @@ _ENV_HEAD = "# Secret. Keep a copy: no backup holds it. Add the site file's othe
 _HASH_ROUNDS = 101  # Mosquitto's own; the passwords are random, so more would add nothing
 
 
+def lacks_server_tables(site_file: Path) -> bool:
+    return "${INFLUX_URL}" not in site_file.read_text("utf-8")
+
+
 def check_request(folder: Path, gateways: Sequence[str]) -> None:
     if re.search(r"['\\\n\r]", str(folder.resolve())):
         raise InputError(f"{folder}: .env cannot hold a path with ' or \\. Choose another folder.")

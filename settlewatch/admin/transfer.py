@@ -1,17 +1,21 @@
 """Raw readings into the store from files, and out of it as CSV."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import signal
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import tzinfo
+from pathlib import Path
 
 import numpy as np
 
 from settlewatch.domain.errors import InputError
+from settlewatch.domain.files import atomic_path
 from settlewatch.domain.record import Record, Series
 from settlewatch.domain.times import DAY_MS, HOUR_MS, iso
 from settlewatch.recorded.cells.words import counted
 from settlewatch.recorded.writing import COLUMNS, csv_blocks
-from settlewatch.store.base import Store
+from settlewatch.store.base import Store, StoreError
 from settlewatch.store.windows import count_readings, windows
 
 
@@ -95,6 +99,34 @@ def refuse_conflicts(plan: Plan, zone: tzinfo) -> None:
         )
 
 
+def store_plan(store: Store, plan: Plan, note: Callable[[str], None]) -> None:
+    """Write the planned readings. Call it from the main thread, which handles signals."""
+    note(f"Storing {counted(plan.new + plan.different, 'reading')}")
+    try:
+        with _uninterrupted(note):
+            store.write_records(plan.records)
+    except StoreError as error:
+        raise StoreError(
+            f"{error} Then run the import again; it adds only what is missing."
+        ) from None
+
+
+@contextmanager
+def _uninterrupted(note: Callable[[str], None]) -> Iterator[None]:
+    """InfluxDB has no transactions, so a request to stop must not cut a write in half."""
+
+    def decline(number: int, _: object) -> None:
+        note("Finishing, so that no file is left half loaded. Repeat to stop at once.")
+        signal.signal(number, before[signal.Signals(number)])
+
+    before = {number: signal.signal(number, decline) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
 def _common(offered: Series, stored: Series) -> tuple[np.ndarray, np.ndarray]:
     """Where each has the times that both have."""
     ours = offered.time_ms.searchsorted(stored.time_ms)
@@ -116,3 +148,13 @@ def export_csv(
     for structure in filled:
         for record in windows(store, structure, start_ms, end_ms, first_width_ms=HOUR_MS):
             yield from csv_blocks(structure, record, zone)
+
+
+def save_export(path: Path, data: Iterable[bytes]) -> None:
+    """Write the file. A failed export leaves no part of one, and spares an earlier one."""
+    if not path.parent.is_dir() or (path.exists() and not path.is_file()):
+        raise InputError(
+            f"{path}: no file can be made there. Give --output a file in a folder that exists."
+        )
+    with atomic_path(path) as draft, draft.open("wb") as file:
+        file.writelines(data)

@@ -1,22 +1,14 @@
 """`settlewatch alarms`: see and answer alarms, and test the channels."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Any
 
-import typer
+from click import argument, option
 
-from settlewatch.cli.common import JsonOption, SiteArgument, new_app, note, print_json, print_table
-from settlewatch.cli.people import (
-    ByOption,
-    CommentOption,
-    ListByDefault,
-    SinceOption,
-    StructureOption,
-    opened,
-    printable,
-    since_ms,
-    structure_of,
-)
+from settlewatch.cli.shared import people
+from settlewatch.cli.shared.options import combined, json_option, site_argument
+from settlewatch.cli.shared.output import note, print_json, print_table, printable, when
+from settlewatch.cli.shared.people import ListByDefault, opened, since_ms, structure_of
 from settlewatch.config.load import load_site
 from settlewatch.config.site import Site
 from settlewatch.domain.alarms import Alarm, AlarmEvent
@@ -36,28 +28,29 @@ lazy from settlewatch.workers.open_alarms import (
     pick_alarm,
 )
 
-app = new_app("List, acknowledge, shelve and sign off alarms; test a channel. SITE alone lists.")
+app = ListByDefault(
+    help="List, acknowledge, shelve and sign off alarms; test a channel. SITE alone lists."
+)
 
-AlarmArgument = Annotated[
-    str,
-    typer.Argument(metavar="ALARM", help="The alarm's id, or a building's id for its main alarm."),
-]
-
-
-@app.callback(cls=ListByDefault)
-def alarms() -> None:
-    pass
+answer_options = combined(
+    site_argument,
+    argument(
+        "wanted", metavar="ALARM", help="The alarm's id, or a building's id for its main alarm."
+    ),
+    people.by_option,
+)
 
 
 @app.command("list")
-def list_open(
-    path: SiteArgument, structure: StructureOption = None, json: JsonOption = False
-) -> None:
+@site_argument
+@people.structure_option
+@json_option
+def list_open(path: Path, structure: str | None, as_json: bool) -> None:
     """Show the open alarms, worst first. This is the default."""
     with opened(path) as (site, store):
         wanted = structure and structure_of(site, structure).id
         found, running = open_alarms(site, store, wanted)
-    if json:
+    if as_json:
         print_json({"alarms": [_document(site, alarm) for alarm in found], "running": running})
         return
     if found:
@@ -70,77 +63,70 @@ def list_open(
 
 
 @app.command()
-def history(
-    path: SiteArgument,
-    structure: StructureOption = None,
-    since: SinceOption = None,
-    json: JsonOption = False,
-) -> None:
+@site_argument
+@people.structure_option
+@people.since_option
+@json_option
+def history(path: Path, structure: str | None, since: str | None, as_json: bool) -> None:
     """Show every alarm event that the service has recorded."""
     with opened(path) as (site, store):
         wanted = structure and structure_of(site, structure).id
         events = read_alarm_events(store, wanted or None, since_ms(site, since), now_ms() + DAY_MS)
-    if json:
+    if as_json:
         print_json({"alarms": [event_document(site, event) for event in events]})
     elif events:
         print_table(
             ("Time", "Alarm", "Kind", "Event", "Message"),
-            ((_time(site, e.time_ms), e.alarm, e.kind, e.event, _text(site, e)) for e in events),
+            ((when(site, e.time_ms), e.alarm, e.kind, e.event, _text(site, e)) for e in events),
         )
     else:
         print("No alarm event is recorded.")
 
 
 @app.command()
-def ack(
-    path: SiteArgument, alarm: AlarmArgument, by: ByOption, comment: CommentOption = ""
-) -> None:
+@answer_options
+@people.comment_option
+def ack(**answer: Any) -> None:
     """Acknowledge an alarm: reminders and escalation stop, unless it worsens."""
-    _answer(path, "ack", alarm, by, comment)
+    _answer("ack", **answer)
 
 
 @app.command()
-def shelve(
-    path: SiteArgument,
-    alarm: AlarmArgument,
-    by: ByOption,
-    comment: CommentOption,
-    span: Annotated[str, typer.Option("--for", metavar="SPAN", help="Such as 8h or 2d.")],
-) -> None:
+@answer_options
+@people.required_comment_option
+@option("--for", "span", metavar="SPAN", required=True, help="Such as 8h or 2d.")
+def shelve(span: str, **answer: Any) -> None:
     """Silence an alarm for a time, unless it worsens."""
-    _answer(path, "shelve", alarm, by, comment, Duration(span))
+    _answer("shelve", **answer, span=Duration(span))
 
 
 @app.command()
-def unshelve(
-    path: SiteArgument, alarm: AlarmArgument, by: ByOption, comment: CommentOption = ""
-) -> None:
+@answer_options
+@people.comment_option
+def unshelve(**answer: Any) -> None:
     """End the shelving early."""
-    _answer(path, "unshelve", alarm, by, comment)
+    _answer("unshelve", **answer)
 
 
 @app.command("sign-off")
-def sign_off(
-    path: SiteArgument, alarm: AlarmArgument, by: ByOption, comment: CommentOption
-) -> None:
+@answer_options
+@people.required_comment_option
+def sign_off(**answer: Any) -> None:
     """After an inspection, let a grade of 3 or 4 fall to what the measurements now show."""
-    _answer(path, "sign-off", alarm, by, comment)
+    _answer("sign-off", **answer)
 
 
 @app.command()
-def test(
-    path: SiteArgument,
-    channel: Annotated[
-        str | None, typer.Argument(help="The id or number of one [[notify]] table. Default: all.")
-    ] = None,
-    json: JsonOption = False,
-) -> None:
+@site_argument
+@argument("channel", required=False, help="The id or number of one [[notify]] table. Default: all.")
+@json_option
+def test(path: Path, channel: str | None, as_json: bool) -> None:
     """Send a test message now, and say what each service answered."""
     site = load_site(path, without=("mqtt", "influxdb", "web"))
     if not site.notify:
         raise InputError(f"{path}: there is no channel. Add a [[notify]] table with a url.")
     results = send_test_messages(site, channel)
-    if json:
+    if as_json:
         print_json({"channels": results})
     else:
         for result in results:
@@ -151,15 +137,15 @@ def test(
 
 
 def _answer(
-    path: Path, action: Action, wanted: str, author: str, comment: str, span: Duration | None = None
+    action: Action, path: Path, wanted: str, by: str, comment: str, span: Duration | None = None
 ) -> None:
     with opened(path, write=True) as (site, store):
         alarm, running = pick_alarm(site, store, wanted)
         until_ms = now_ms() + span.ms if span else None
-        entry = act_on_alarm(site, store, action, alarm.structure, alarm, author, comment, until_ms)
+        entry = act_on_alarm(site, store, action, alarm.structure, alarm, by, comment, until_ms)
         done = {
             "ack": "acknowledged",
-            "shelve": f"shelved until {_time(site, until_ms or 0)}",
+            "shelve": f"shelved until {when(site, until_ms)}",
             "unshelve": "unshelved",
             "sign-off": "signed off",
         }[action]
@@ -182,7 +168,7 @@ def _sign_off_words(outcome: SignOffOutcome, now: Assessment) -> str:
 def _row(site: Site, alarm: Alarm) -> tuple[str, ...]:
     state = [f"acknowledged by {alarm.acknowledged_by}" if alarm.acknowledged_by else "unanswered"]
     if alarm.shelved_until_ms and alarm.is_shelved(now_ms()):
-        state.append(f"shelved until {_time(site, alarm.shelved_until_ms)}")
+        state.append(f"shelved until {when(site, alarm.shelved_until_ms)}")
     if alarm.needs_sign_off:
         state.append("needs sign-off")
     if alarm.recovering:
@@ -192,7 +178,7 @@ def _row(site: Site, alarm: Alarm) -> tuple[str, ...]:
         alarm.structure or "(site)",
         alarm.kind,
         alarm.severity,
-        _time(site, alarm.events[0].time_ms),
+        when(site, alarm.events[0].time_ms),
         printable(", ".join(state)),
         _text(site, alarm.events[-1]),
     )
@@ -222,7 +208,3 @@ def _document(site: Site, alarm: Alarm) -> dict[str, object]:
 
 def _text(site: Site, event: AlarmEvent) -> str:
     return printable(event_message(event, site.site.language))
-
-
-def _time(site: Site, time_ms: int) -> str:
-    return iso(time_ms - time_ms % 1000, site.zone)

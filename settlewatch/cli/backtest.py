@@ -2,25 +2,17 @@
 
 from dataclasses import asdict
 from functools import partial
+from pathlib import Path
 from statistics import fmean, geometric_mean
-from typing import Annotated, Any
+from typing import Any
 
-import typer
+from click import IntRange, command, option
 
-from settlewatch.cli.common import JsonOption, new_app, note, print_json, print_table
-from settlewatch.cli.reading import reads_files
-from settlewatch.cli.series_input import (
-    Chosen,
-    FileArgument,
-    PlotOption,
-    SeriesOption,
-    UntilOption,
-    check_plot,
-    parse_days,
-    read_chosen,
-)
+from settlewatch.cli.shared import series_input
+from settlewatch.cli.shared.options import json_option
+from settlewatch.cli.shared.output import note, print_json, print_table
+from settlewatch.cli.shared.series_input import Chosen, check_plot, parse_days, read_chosen
 from settlewatch.domain.errors import InputError
-from settlewatch.recorded.options import ReadOptions
 lazy from settlewatch.forecast.series.backtest import (
     LEAST_READINGS,
     Trials,
@@ -33,33 +25,30 @@ lazy from settlewatch.forecast.series.backtest import (
 lazy from settlewatch.forecast.series.prediction import MODELS, check_model, look_ahead
 lazy from settlewatch.views.forecast_plots import Panel, draw_backtests
 
-app = new_app()
-
 type Results = dict[str, dict[str, Trials]]  # by model, then by horizon
 
 
-@app.command("backtest")
-@reads_files
-def score_forecasts(
-    file: FileArgument,
-    options: ReadOptions,
-    series: SeriesOption = None,
-    days: Annotated[
-        str | None, typer.Option(metavar="LIST", help="Days ahead.  [default: to suit the series]")
-    ] = None,
-    model: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="Only this model; may be repeated.")
-    ] = None,
-    origins: Annotated[int, typer.Option(min=1, help="How many times to forecast from.")] = 40,
-    until: UntilOption = None,
-    plot: PlotOption = None,
-    json: JsonOption = False,
+@command()
+@option("--days", metavar="LIST", help="Days ahead.  [default: to suit the series]")
+@option("--model", metavar="NAME", multiple=True, help="Only this model; may be repeated.")
+@option("--origins", type=IntRange(1), default=40, help="How many times to forecast from.")
+@series_input.plot_option
+@json_option
+@series_input.series_options
+def app(
+    file: Path,
+    days: str | None,
+    model: tuple[str, ...],
+    origins: int,
+    plot: Path | None,
+    as_json: bool,
+    **reading: Any,
 ) -> None:
     """Forecast from past readings, and score each model against what happened next."""
-    models, ahead = model or list(MODELS), parse_days(days)
+    models, ahead = list(model or MODELS), parse_days(days)
     for name in models:
         check_model(name)
-    chosen = read_chosen(file, series, until, options)
+    chosen = read_chosen(file, **reading)
     check_plot(plot, len(chosen))
     results = []
     for one in chosen:
@@ -73,7 +62,7 @@ def score_forecasts(
             f"{file}: nothing could be scored. A series needs {LEAST_READINGS} readings, and "
             "--days must fit its interval and length."
         )
-    _report(results, json)
+    _report(results, as_json)
     if plot:
         panels = [(Panel(c.title, c.last_ms, c.zone, c.history), r) for c, r in results]
         draw_backtests(panels, plot)
@@ -107,11 +96,11 @@ def _overall(model: str, scores: list[dict[str, Any]]) -> dict[str, Any]:
     }
 
 
-def _report(results: list[tuple[Chosen, Results]], json: bool) -> None:
+def _report(results: list[tuple[Chosen, Results]], as_json: bool) -> None:
     scored = [(one, _scores(one, by_model)) for one, by_model in results]
     models = list(results[0][1])
     overall = [_overall(model, [s for _, own in scored for s in own]) for model in models]
-    if json:
+    if as_json:
         series = [{"name": one.name, "unit": one.unit, "scores": own} for one, own in scored]
         print_json({"series": series, "overall": overall})
         return

@@ -2,19 +2,17 @@
 
 from contextlib import closing
 from pathlib import Path
-from typing import Annotated
 
-import typer
+from click import IntRange, argument, command, option
 lazy from msgspec.structs import asdict
 
-from settlewatch.cli.common import JsonOption, SiteArgument, new_app, note, print_json
+from settlewatch.cli.shared.options import PATH, json_option, site_argument
+from settlewatch.cli.shared.output import note, print_json
 from settlewatch.domain.errors import InputError
 lazy from settlewatch.admin.backup.archive import Counts
 lazy from settlewatch.admin.backup.saving import count_in_transit, dated_path, prune, save
 lazy from settlewatch.config.load import load_site
 lazy from settlewatch.store.open import open_store
-
-app = new_app()
 
 UNUSED_TABLES = ("mqtt", "notify", "web", "workers")
 
@@ -26,19 +24,20 @@ def in_words(counts: Counts) -> str:
     )
 
 
-@app.command()
-def backup(
-    path: SiteArgument,
-    target: Annotated[
-        Path,
-        typer.Argument(metavar="[TO]", help="A new file, or a folder for a dated one."),
-    ] = Path(),
-    keep: Annotated[
-        int | None,
-        typer.Option(min=1, help="Then delete all but this many dated backups in that folder."),
-    ] = None,
-    as_json: JsonOption = False,
-) -> None:
+@command()
+@site_argument
+@argument(
+    "target",
+    metavar="[TO]",
+    type=PATH,
+    default=".",
+    help="A new file, or a folder for a dated one.",
+)
+@option(
+    "--keep", type=IntRange(1), help="Then delete all but this many dated backups in that folder."
+)
+@json_option
+def app(path: Path, target: Path, keep: int | None, as_json: bool) -> None:
     """Save all of a site that cannot be rebuilt to one file. The service may be running."""
     site = load_site(path, without=UNUSED_TABLES)
     if target.is_dir() or not target.suffix:

@@ -1,16 +1,21 @@
 """`settlewatch check`."""
 
-from settlewatch.cli.common import JsonOption, SiteArgument, new_app, note, print_json
+from pathlib import Path
+
+from click import command
+
+from settlewatch.cli.shared.options import json_option, site_argument
+from settlewatch.cli.shared.output import note, print_json
 lazy from settlewatch.alerts.delivery import check_channels
 lazy from settlewatch.config.load import load_site
 lazy from settlewatch.domain.errors import InputError
 lazy from settlewatch.workers.features import features_off
 
-app = new_app()
 
-
-@app.command()
-def check(path: SiteArgument, as_json: JsonOption = False) -> None:
+@command()
+@site_argument
+@json_option
+def app(path: Path, as_json: bool) -> None:
     """Validate a site file. Nothing is contacted; `doctor` does that."""
     site = load_site(path)
     if site.notify:

@@ -1,23 +1,16 @@
 """`settlewatch column`: the failure mode of RC columns."""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Any
 lazy from importlib.util import find_spec
 
-import typer
+from click import Choice, IntRange, argument, option
 lazy from msgspec.structs import asdict
 
-from settlewatch.cli.common import JsonOption, new_app, note, print_json, print_table
-from settlewatch.cli.offline_options import (
-    GroupOption,
-    PlotOption,
-    SeedOption,
-    SheetOption,
-    cell,
-    check_output,
-    open_table,
-)
+from settlewatch.cli.shared import offline_options as offline
+from settlewatch.cli.shared.offline_options import cell, check_output, open_table
+from settlewatch.cli.shared.options import PATH, OrderedGroup, combined, json_option
+from settlewatch.cli.shared.output import note, print_json, print_table
 lazy from settlewatch.offline import columns
 lazy from settlewatch.offline.columns import read_tests
 lazy from settlewatch.offline.columns.evaluation import Evaluation
@@ -27,37 +20,45 @@ lazy from settlewatch.offline.columns.plots import plot_evaluation, plot_predict
 lazy from settlewatch.offline.figures import check_plot_path
 lazy from settlewatch.offline.tables import naming
 
-app = new_app("Predict whether RC columns will fail in flexure, flexure-shear or shear.")
+app = OrderedGroup(help="Predict whether RC columns will fail in flexure, flexure-shear or shear.")
 
 
-class Shape(StrEnum):
-    circular = "circular"
-    rectangular = "rectangular"
-
-
-class Method(StrEnum):
-    logistic = "logistic"
-    knn = "knn"
-
-
-TestsArgument = Annotated[
-    list[Path], typer.Argument(metavar="FILE", help="Tables of tests; several are pooled.")
-]
-ShapeOption = Annotated[
-    Shape | None, typer.Option(help="For rows with no dimensions; circular if not stated.")
-]
-LabelOption = Annotated[str, typer.Option(help="The column of observed modes.")]
-ModelOption = Annotated[Path | None, typer.Option(help="A model from `column train`.")]
+shape_option = option(
+    "--shape",
+    type=Choice(["circular", "rectangular"]),
+    help="For rows with no dimensions; circular if not stated.",
+)
+# `_read_tests` takes these.
+tests_options = combined(
+    argument(
+        "files",
+        metavar="FILE...",
+        nargs=-1,
+        required=True,
+        type=PATH,
+        help="Tables of tests; several are pooled.",
+    ),
+    option("--label", default="failure_mode", help="The column of observed modes."),
+    shape_option,
+    offline.sheet_option,
+)
+model_option = option("--model", type=PATH, help="A model from `column train`.")
 
 
 @app.command()
+@argument("file", type=PATH, help="A table of design properties or ratios.")
+@model_option
+@shape_option
+@offline.sheet_option
+@offline.plot_option
+@json_option
 def predict(
-    file: Annotated[Path, typer.Argument(help="A table of design properties or ratios.")],
-    model: ModelOption = None,
-    shape: ShapeOption = None,
-    sheet: SheetOption = None,
-    plot: PlotOption = None,
-    json: JsonOption = False,
+    file: Path,
+    model: Path | None,
+    shape: str | None,
+    sheet: str | None,
+    plot: Path | None,
+    as_json: bool,
 ) -> None:
     """Give each column's mode and its probabilities.
 
@@ -73,30 +74,28 @@ def predict(
         note(f"{outside} of {len(predictions)} columns lie outside the training range.")
     if plot:
         plot_predictions(predictions, plot)
-    if json:
+    if as_json:
         print_json({"columns": predictions, "model": fitted.source})
     else:
         _print_predictions(predictions)
 
 
 @app.command()
-def train(
-    files: TestsArgument,
-    out: Annotated[Path, typer.Option(help="The model to write.")] = Path("column-model.json"),
-    method: Annotated[Method, typer.Option(help="knn is the paper's.")] = Method.logistic,
-    label: LabelOption = "failure_mode",
-    shape: ShapeOption = None,
-    sheet: SheetOption = None,
-    json: JsonOption = False,
-) -> None:
+@tests_options
+@option("--out", type=PATH, default="column-model.json", help="The model to write.")
+@option(
+    "--method", type=Choice(["logistic", "knn"]), default="logistic", help="knn is the paper's."
+)
+@json_option
+def train(files: tuple[Path, ...], out: Path, method: str, as_json: bool, **reading: Any) -> None:
     """Fit a model to laboratory tests."""
     check_output(out, *files)
-    tests, source = _read_tests(files, sheet, label, None, shape), _names(files)
+    tests, source = _read_tests(files, **reading), _names(files)
     with naming(source):
         model = columns.train(tests, method=method, source=f"{method}, fitted to {source}")
     columns.save(model, out)
     stages = [model.first, model.second] if isinstance(model, KnnModel) else []
-    if json:
+    if as_json:
         chosen = [{"ratios": stage.ratios, "enn_kept": stage.enn_kept} for stage in stages]
         print_json(
             {"model": str(out), "method": method, "count": len(tests.modes), "stages": chosen}
@@ -108,28 +107,31 @@ def train(
 
 
 @app.command()
+@tests_options
+@offline.group_option
+@option("--paper-protocol", is_flag=True, help="Also score with SMOTE before the split.")
+@option("--installed", is_flag=True, help="Score the installed model, with no refitting.")
+@model_option
+@option("--folds", type=IntRange(2, 100), default=10)
+@option("--repeats", type=IntRange(1, 100), default=5)
+@offline.seed_option
+@offline.plot_option
+@json_option
 def evaluate(
-    files: TestsArgument,
-    group: GroupOption = None,
-    paper_protocol: Annotated[
-        bool, typer.Option("--paper-protocol", help="Also score with SMOTE before the split.")
-    ] = False,
-    installed: Annotated[
-        bool, typer.Option("--installed", help="Score the installed model, with no refitting.")
-    ] = False,
-    model: ModelOption = None,
-    folds: Annotated[int, typer.Option(min=2, max=100)] = 10,
-    repeats: Annotated[int, typer.Option(min=1, max=100)] = 5,
-    label: LabelOption = "failure_mode",
-    shape: ShapeOption = None,
-    seed: SeedOption = 0,
-    sheet: SheetOption = None,
-    plot: PlotOption = None,
-    json: JsonOption = False,
+    files: tuple[Path, ...],
+    paper_protocol: bool,
+    installed: bool,
+    model: Path | None,
+    folds: int,
+    repeats: int,
+    seed: int,
+    plot: Path | None,
+    as_json: bool,
+    **reading: Any,
 ) -> None:
     """Cross-validate the default model, the paper's KNN and the empirical rules."""
     check_plot_path(plot)
-    tests = _read_tests(files, sheet, label, group, shape)
+    tests = _read_tests(files, **reading)
     fitted = columns.load(model) if model else columns.load() if installed else None
     if not fitted and not find_spec("imblearn"):
         note("The paper's two-stage KNN is left out: it needs the extra 'offline'.")
@@ -141,19 +143,23 @@ def evaluate(
             result = columns.evaluate(tests, folds=folds, repeats=repeats, seed=seed)
     if plot:
         plot_evaluation(result, plot)
-    if json:
+    if as_json:
         print_json({**asdict(result), "paper_protocol": paper})
         return
     for evaluation in filter(None, (result, paper)):
         _print_evaluation(evaluation)
 
 
-def _names(files: list[Path]) -> str:
+def _names(files: tuple[Path, ...]) -> str:
     return ", ".join(file.name for file in files)
 
 
 def _read_tests(
-    files: list[Path], sheet: str | None, label: str, group: str | None, shape: Shape | None
+    files: tuple[Path, ...],
+    sheet: str | None,
+    label: str,
+    shape: str | None,
+    group: str | None = None,
 ) -> Tests:
     pooled = []
     for file in files:

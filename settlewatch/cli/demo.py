@@ -5,30 +5,23 @@ import sys
 import textwrap
 import time
 from math import inf
-from typing import Annotated
 
-import typer
+from click import command, option
 
-from settlewatch.cli.common import new_app, note
-from settlewatch.cli.run import start_logging, stop_on_signals
+from settlewatch.cli.shared.output import note
+from settlewatch.cli.shared.process import start_logging, stop_on_signals
 from settlewatch.domain.errors import SettlewatchError
 from settlewatch.domain.times import Duration
-lazy from settlewatch.cli.printing import print_status
+lazy from settlewatch.cli.shared.printing import print_status
 lazy from settlewatch.service.demo import DROP, HISTORY_DAYS, open_demo
-
-app = new_app()
 
 _DROP_AFTER_S = 4.0
 _ALERT_WITHIN_S = 120.0
 
 
-@app.command()
-def demo(
-    duration: Annotated[
-        str | None,
-        typer.Option(help="How long to run. Default: until Ctrl-C in a terminal, otherwise 20s."),
-    ] = None,
-) -> None:
+@command()
+@option("--duration", help="How long to run. Default: until Ctrl-C in a terminal, otherwise 20s.")
+def app(duration: str | None) -> None:
     """Watch a simulated building, live, with no services needed.
 
     It has months of history, is polled by Modbus each second, and then drops. The demo does not

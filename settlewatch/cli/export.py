@@ -2,52 +2,40 @@
 
 import codecs
 import sys
-from collections.abc import Iterable
 from contextlib import closing
 from itertools import chain
 from pathlib import Path
-from typing import Annotated
 
-import typer
+from click import command, option
 
-from settlewatch.cli.common import SiteArgument, new_app
+from settlewatch.cli.shared.options import PATH, site_argument
 from settlewatch.config.load import load_site
 from settlewatch.domain.errors import InputError
-from settlewatch.domain.files import atomic_path
 from settlewatch.domain.times import day_bounds_ms, parse_time
 from settlewatch.recorded.cells.words import listed
-lazy from settlewatch.admin.transfer import export_csv
+lazy from settlewatch.admin.transfer import export_csv, save_export
 lazy from settlewatch.store.open import open_store
 
-app = new_app()
 
-
-@app.command()
-def export(
-    site_file: SiteArgument,
-    structure: Annotated[
-        list[str] | None,
-        typer.Option("--structure", metavar="ID", help="Only this one; may be repeated."),
-    ] = None,
-    start: Annotated[
-        str | None, typer.Option("--from", metavar="TIME", help="The first date or time.")
-    ] = None,
-    end: Annotated[
-        str | None,
-        typer.Option("--to", metavar="TIME", help="The last date, or the time to stop before."),
-    ] = None,
-    output: Annotated[
-        Path | None,
-        typer.Option("--output", "-o", metavar="FILE", help="Instead of standard output."),
-    ] = None,
-    bom: Annotated[
-        bool, typer.Option("--bom", help="Mark the text as UTF-8, which Excel needs for Chinese.")
-    ] = False,
+@command()
+@site_argument
+@option("--structure", metavar="ID", multiple=True, help="Only this one; may be repeated.")
+@option("--from", "start", metavar="TIME", help="The first date or time.")
+@option("--to", "end", metavar="TIME", help="The last date, or the time to stop before.")
+@option("--output", "-o", metavar="FILE", type=PATH, help="Instead of standard output.")
+@option("--bom", is_flag=True, help="Mark the text as UTF-8, which Excel needs for Chinese.")
+def app(
+    path: Path,
+    structure: tuple[str, ...],
+    start: str | None,
+    end: str | None,
+    output: Path | None,
+    bom: bool,
 ) -> None:
     """Write the raw readings as CSV: time,structure,point,channel,value,quality."""
-    site = load_site(site_file, without=("mqtt", "notify"))
+    site = load_site(path, without=("mqtt", "notify"))
     ids = [each.id for each in site.structures]
-    if unknown := [name for name in structure or () if name not in ids]:
+    if unknown := [name for name in structure if name not in ids]:
         raise InputError(
             f"There is no structure {listed(unknown)}. Give --structure one of {listed(ids)}."
         )
@@ -62,17 +50,7 @@ def export(
         blocks = map(str.encode, export_csv(store, wanted, site.zone, start_ms, end_ms))
         data = chain([codecs.BOM_UTF8] * bom, blocks)
         if output:
-            _save(output, data)
+            save_export(output, data)
         else:
             sys.stdout.buffer.writelines(data)
             sys.stdout.buffer.flush()
-
-
-def _save(path: Path, data: Iterable[bytes]) -> None:
-    """A failed export leaves no part of a file, and spares an earlier one."""
-    if not path.parent.is_dir() or (path.exists() and not path.is_file()):
-        raise InputError(
-            f"{path}: no file can be made there. Give --output a file in a folder that exists."
-        )
-    with atomic_path(path) as draft, draft.open("wb") as file:
-        file.writelines(data)

@@ -2,64 +2,57 @@
 
 import math
 from dataclasses import asdict
-from typing import Annotated
+from pathlib import Path
+from typing import Any
 
-import typer
+from click import command, option
 
-from settlewatch.cli.common import JsonOption, new_app, note, print_json, print_table
-from settlewatch.cli.reading import reads_files
-from settlewatch.cli.series_input import (
-    Chosen,
-    FileArgument,
-    PlotOption,
-    SeriesOption,
-    UntilOption,
-    check_plot,
-    parse_days,
-    read_chosen,
-)
+from settlewatch.cli.shared import series_input
+from settlewatch.cli.shared.options import json_option
+from settlewatch.cli.shared.output import note, print_json, print_table
+from settlewatch.cli.shared.series_input import Chosen, check_plot, parse_days, read_chosen
 from settlewatch.domain.errors import InputError
-from settlewatch.recorded.options import ReadOptions
 lazy from settlewatch.forecast.limits.arrival import Arrival
 lazy from settlewatch.forecast.series.prediction import check_model
 lazy from settlewatch.forecast.series_outlook import SeriesOutlook, series_outlook
 lazy from settlewatch.views.forecast_plots import Panel, draw_forecasts
 
-app = new_app()
 
-
-@app.command()
-@reads_files
-def forecast(
-    file: FileArgument,
-    options: ReadOptions,
-    series: SeriesOption = None,
-    days: Annotated[
-        str | None, typer.Option(metavar="LIST", help="Days ahead.  [default: 1,3,7,30]")
-    ] = None,
-    limit: Annotated[
-        list[float] | None,
-        typer.Option(metavar="VALUE", help="Give the days until this value; may be repeated."),
-    ] = None,
-    model: Annotated[
-        str,
-        typer.Option(
-            metavar="NAME", help="auto, bls, lstm, last-value, straight-line or damped-trend."
-        ),
-    ] = "auto",
-    until: UntilOption = None,
-    plot: PlotOption = None,
-    json: JsonOption = False,
+@command()
+@option("--days", metavar="LIST", help="Days ahead.  [default: 1,3,7,30]")
+@option(
+    "--limit",
+    metavar="VALUE",
+    multiple=True,
+    type=float,
+    help="Give the days until this value; may be repeated.",
+)
+@option(
+    "--model",
+    metavar="NAME",
+    default="auto",
+    help="auto, bls, lstm, last-value, straight-line or damped-trend.",
+)
+@series_input.plot_option
+@json_option
+@series_input.series_options
+def app(
+    days: str | None,
+    limit: tuple[float, ...],
+    model: str,
+    plot: Path | None,
+    as_json: bool,
+    **reading: Any,
 ) -> None:
     """Forecast each series of a recorded file, with a 90 % interval."""
     check_model(model)
-    ahead, limits = parse_days(days), limit or []
+    ahead, limits = parse_days(days), list(limit)
     if not all(map(math.isfinite, limits)):
         raise InputError("--limit must be a finite number, in the series' own unit.")
-    chosen = read_chosen(file, series, until, options)
+    chosen = read_chosen(**reading)
     check_plot(plot, len(chosen))
     results = [(one, series_outlook(one.history, model, ahead, limits)) for one in chosen]
-    if json:
+    if as_json:
         print_json({"series": [_document(*result) for result in results]})
     else:
         for result in results:

@@ -1,52 +1,42 @@
 """`settlewatch import`: load recorded files into the store."""
 
-import signal
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from pathlib import Path
-from typing import Annotated
+from typing import Any
 
-import typer
+from click import argument, command, option
 
-from settlewatch.cli.common import JsonOption, SiteArgument, new_app, note, print_json
-from settlewatch.cli.reading import reads_files
+from settlewatch.cli.shared.options import PATH, json_option, site_argument
+from settlewatch.cli.shared.output import note, print_json
+from settlewatch.cli.shared.reading import read_options, reading_options
 from settlewatch.config.load import load_site
 from settlewatch.domain.times import iso, now_ms
 from settlewatch.recorded.cells.words import counted
-from settlewatch.recorded.options import ReadOptions
-lazy from settlewatch.admin.transfer import (
-    Plan,
-    clock_warnings,
-    plan_import,
-    refuse_conflicts,
-    span_ms,
-)
+lazy from settlewatch.admin import transfer
 lazy from settlewatch.recorded.matching import read_records
-lazy from settlewatch.store.base import Store, StoreError
 lazy from settlewatch.store.open import open_store
 
-app = new_app()
 
-
-@app.command()
-@reads_files
-def import_(
-    site_file: SiteArgument,
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Recorded files.")],
-    options: ReadOptions,
-    structure: Annotated[
-        str | None, typer.Option("--structure", metavar="ID", help="Feed this structure only.")
-    ] = None,
-    replace: Annotated[
-        bool, typer.Option("--replace", help="Overwrite stored readings that the files contradict.")
-    ] = False,
-    dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Say what would be stored, and store nothing.")
-    ] = False,
-    as_json: JsonOption = False,
+@command()
+@site_argument
+@argument("files", metavar="FILE...", nargs=-1, required=True, type=PATH, help="Recorded files.")
+@option("--structure", metavar="ID", help="Feed this structure only.")
+@option("--replace", is_flag=True, help="Overwrite stored readings that the files contradict.")
+@option("--dry-run", is_flag=True, help="Say what would be stored, and store nothing.")
+@json_option
+@reading_options
+def app(
+    path: Path,
+    files: tuple[Path, ...],
+    structure: str | None,
+    replace: bool,
+    dry_run: bool,
+    as_json: bool,
+    **reading: Any,
 ) -> None:
     """Load recorded files into the store. If one cannot be read, nothing is stored."""
-    site = load_site(site_file, without=("mqtt", "notify"))
+    options = read_options(**reading)
+    site = load_site(path, without=("mqtt", "notify"))
     numbers = iter(range(1, len(files) + 1))
     records, notes = read_records(
         site,
@@ -55,16 +45,16 @@ def import_(
         structure,
         lambda path: note(f"Reading {path} ({next(numbers)} of {len(files)})"),
     )
-    spans_ms = {name: span_ms(record) for name, record in records.items()}
-    notes += clock_warnings(records, site.zone, now_ms())
+    spans_ms = {name: transfer.span_ms(record) for name, record in records.items()}
+    notes += transfer.clock_warnings(records, site.zone, now_ms())
     for text in notes:
         note(text)
     with closing(open_store(site, create=False)) as store:
-        plan = plan_import(store, records)
+        plan = transfer.plan_import(store, records)
         if not replace:
-            refuse_conflicts(plan, site.zone)
+            transfer.refuse_conflicts(plan, site.zone)
         if plan.records and not dry_run:
-            _write(store, plan)
+            transfer.store_plan(store, plan, note)
     fed = [
         {"id": name, "points": sorted({point for point, _ in records[name]}),
          "first": iso(first_ms, site.zone), "last": iso(last_ms, site.zone)}
@@ -84,30 +74,3 @@ def import_(
         f"{'Would store' if dry_run else 'Stored'} {counted(plan.new, 'new reading')}{replaced}; "
         f"{plan.known:,} already there."
     )
-
-
-def _write(store: Store, plan: Plan) -> None:
-    note(f"Storing {counted(plan.new + plan.different, 'reading')}")
-    try:
-        with _uninterrupted():
-            store.write_records(plan.records)
-    except StoreError as error:
-        raise StoreError(
-            f"{error} Then run the import again; it adds only what is missing."
-        ) from None
-
-
-@contextmanager
-def _uninterrupted() -> Iterator[None]:
-    """InfluxDB has no transactions, so a request to stop must not cut a write in half."""
-
-    def decline(number: int, _: object) -> None:
-        note("Finishing, so that no file is left half loaded. Repeat to stop at once.")
-        signal.signal(number, before[signal.Signals(number)])
-
-    before = {number: signal.signal(number, decline) for number in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)

@@ -4,37 +4,35 @@ import re
 import sys
 from datetime import UTC, tzinfo
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-import typer
+from click import argument, command, option
 lazy import tomlkit
 
-from settlewatch.cli.common import JsonOption, new_app, print_json, print_table
-from settlewatch.cli.reading import reads_files
+from settlewatch.cli.shared.options import PATH, json_option
+from settlewatch.cli.shared.output import print_json, print_table
+from settlewatch.cli.shared.reading import read_options, reading_options
 from settlewatch.domain.times import iso
-from settlewatch.recorded.options import ReadOptions
 lazy from settlewatch.config.load import load_site
 lazy from settlewatch.recorded.contents import NamedSeries
 lazy from settlewatch.recorded.matching import likely_channel, match
 lazy from settlewatch.recorded.series import read_series
 
-app = new_app()
 
-
-@app.command()
-@reads_files
-def inspect(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="CSV, TSV, TOA5, xlsx or xls.")],
-    options: ReadOptions,
-    site_file: Annotated[
-        Path | None,
-        typer.Option(
-            "--site", metavar="SITE", help="Use this site's zone, and show what feeds its points."
-        ),
-    ] = None,
-    as_json: JsonOption = False,
-) -> None:
+@command()
+@argument("file", type=PATH, help="CSV, TSV, TOA5, xlsx or xls.")
+@option(
+    "--site",
+    "site_file",
+    metavar="SITE",
+    type=PATH,
+    help="Use this site's zone, and show what feeds its points.",
+)
+@json_option
+@reading_options
+def app(file: Path, site_file: Path | None, as_json: bool, **reading: Any) -> None:
     """Show how a recorded file is read, and the `columns` entries for the site file."""
+    options = read_options(**reading)
     site = load_site(site_file, without=("mqtt", "influxdb", "notify")) if site_file else None
     recorded = read_series(file, options, site.zone if site else UTC)
     entries = {id(one): _entry(one, recorded.zone, likely_channel(one)) for one in recorded.series}

@@ -5,6 +5,10 @@ import sys
 from importlib import import_module
 lazy from difflib import get_close_matches
 lazy from importlib.metadata import version
+lazy from traceback import extract_tb
+lazy from typing import Any, NoReturn
+
+lazy import click
 
 from settlewatch.domain.errors import InputError, SettlewatchError
 
@@ -74,10 +78,22 @@ def run(arguments: list[str]) -> None:
         print(f"settlewatch {version('settlewatch')}")
     elif name in known:
         module = import_module(f"settlewatch.cli.{'import_' if name == 'import' else name}")
-        module.app(arguments[1:], prog_name=f"settlewatch {name}")
+        _invoke(module.app, f"settlewatch {name}", arguments[1:])
     else:
         hint = "".join(f" Did you mean {near!r}?" for near in get_close_matches(name, known, n=1))
         raise InputError(f"There is no command {name!r}.{hint} `settlewatch --help` lists them.")
+
+
+def _invoke(command: click.Command, name: str, arguments: list[str]) -> NoReturn:
+    """Run the command and exit. Left to itself, Click would exit with 1 on Ctrl-C, not 130."""
+    settings: dict[str, Any] = {"help_option_names": ["-h", "--help"], "show_default": True}
+    try:
+        sys.exit(command.main(arguments, name, standalone_mode=False, **settings) or 0)
+    except click.ClickException as error:
+        error.show()
+        sys.exit(error.exit_code)
+    except click.Abort as error:
+        sys.exit(130 if isinstance(error.__cause__, KeyboardInterrupt) else "Aborted!")
 
 
 def main() -> None:
@@ -94,3 +110,13 @@ def main() -> None:
     except OSError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(1)
+    except KeyboardInterrupt:  # while the command's module loads
+        sys.exit(130)
+    except Exception as error:
+        if sys.flags.dev_mode:
+            raise
+        place = extract_tb(error.__traceback__)[-1]
+        sys.exit(
+            f"Internal error: {type(error).__name__} at {place.filename}:{place.lineno}: {error}\n"
+            "Please report it. With PYTHONDEVMODE=1, the command shows the calls that led there."
+        )

@@ -1,12 +1,14 @@
 """`settlewatch probe`"""
 
 from functools import partial
-from typing import Annotated, Any, get_args
+from typing import Any, get_args
 
-import typer
+from click import IntRange, argument, command, option
 
-from settlewatch.cli import bus_options as options
-from settlewatch.cli.common import JsonOption, new_app, note, print_json, print_table
+from settlewatch.cli.shared import bus_options
+from settlewatch.cli.shared.bus_options import parse_addresses, parse_number, progress_bar
+from settlewatch.cli.shared.options import json_option
+from settlewatch.cli.shared.output import note, print_json, print_table
 from settlewatch.config.profile import MAX_READ, Order, builtin_names, builtin_text
 from settlewatch.devices.commissioning.probe import Sensors, error_rates, examine, line_state
 from settlewatch.devices.commissioning.targets import Target, find_target, named_profile
@@ -15,8 +17,6 @@ from settlewatch.devices.modbus.frames import Request
 from settlewatch.devices.modbus.master import Master
 from settlewatch.domain.errors import InputError, SettlewatchError
 from settlewatch.domain.sweeps import Reading
-
-app = new_app()
 
 _TRIES = 50
 _ADVICE = {
@@ -29,47 +29,48 @@ _ADVICE = {
 }
 
 
-@app.command()
-def probe(
-    target: Annotated[str, typer.Argument(metavar="PORT|SITE", help=options.TARGET_HELP)] = "",
-    sensor: Annotated[
-        str | None, typer.Argument(help="An address, addresses as in 1-7, or a site's point.")
-    ] = None,
-    register: Annotated[str | None, typer.Option(help="The first register, from 0.")] = None,
-    count: Annotated[int | None, typer.Option(min=1, max=MAX_READ, help="Registers.")] = None,
-    function: options.FunctionOption = 3,
-    profile: Annotated[str | None, typer.Option(help="Read the sensor by this profile.")] = None,
-    profiles: Annotated[
-        bool, typer.Option("--profiles", help="Print the built-in profiles, or just --profile.")
-    ] = False,
-    tries: Annotated[
-        int | None, typer.Option(min=1, max=100_000, help="Measure the error rate.")
-    ] = None,
-    bus: options.BusOption = None,
-    baud: options.BaudOption = None,
-    parity: options.ParityOption = None,
-    stop_bits: options.StopBitsOption = None,
-    registration: options.RegistrationOption = None,
-    json: JsonOption = False,
+@command()
+@argument("target", metavar="[PORT|SITE]", default="", help=bus_options.TARGET_HELP)
+@argument("sensor", required=False, help="An address, addresses as in 1-7, or a site's point.")
+@option("--register", help="The first register, from 0.")
+@option("--count", type=IntRange(1, MAX_READ), help="Registers.")
+@bus_options.function_option
+@option("--profile", help="Read the sensor by this profile.")
+@option("--profiles", is_flag=True, help="Print the built-in profiles, or just --profile.")
+@option("--tries", type=IntRange(1, 100_000), help="Measure the error rate.")
+@bus_options.bus_option
+@bus_options.line_options
+@json_option
+def app(
+    target: str,
+    sensor: str | None,
+    register: str | None,
+    count: int | None,
+    function: int,
+    profile: str | None,
+    profiles: bool,
+    tries: int | None,
+    bus: str | None,
+    as_json: bool,
+    **line: Any,
 ) -> None:
     """Show one sensor's raw frames and every decoding of them, or several sensors' error rate."""
     if profiles:
         return _print_profiles(profile)
     if not target:
         raise InputError("Give a port and an address, as in: settlewatch probe /dev/ttyUSB0 1")
-    line = {"baud": baud, "parity": parity, "stop_bits": stop_bits, "registration": registration}
     where = find_target(target, bus, sensor, **line)
     sensors = _sensors(where, sensor, profile)
     if register or count:
         sensors = {name: (address, None) for name, (address, _) in sensors.items()}
-    first = options.parse_number(register or "0", "a register", 0, 0x10000 - (count or 1))
+    first = parse_number(register or "0", "a register", 0, 0x10000 - (count or 1))
     with connected(where.bus) as master:
         if tries or not sensor or len(sensors) > 1:
             read = Request(0, function, first, count or 1)
-            _error_rates(master, sensors, read, tries or _TRIES, json)
+            _error_rates(master, sensors, read, tries or _TRIES, as_json)
         else:
             [(address, known)] = sensors.values()
-            _show(examine(master, address, known, function, first, count), json)
+            _show(examine(master, address, known, function, first, count), as_json)
 
 
 def _print_profiles(name: str | None) -> None:
@@ -90,7 +91,7 @@ def _sensors(where: Target, which: str | None, profile: str | None) -> Sensors:
         raise InputError(f"There is no point {which!r} on this bus. Use one of {names}.")
     return {
         str(address): (address, where.profile_at(address, given=profile))
-        for address in options.parse_addresses(which)
+        for address in parse_addresses(which)
     }
 
 
@@ -103,8 +104,8 @@ def _note_line_state(state: dict[str, Any]) -> None:
         note(f"{state['late_replies']} replies came late.")
 
 
-def _show(result: dict[str, Any], json: bool) -> None:
-    if json:
+def _show(result: dict[str, Any], as_json: bool) -> None:
+    if as_json:
         print_json(result)
     else:
         for frame in result["frames"]:
@@ -127,13 +128,15 @@ def _decoding_row(decoding: dict[str, Any]) -> list[str]:
     return [f"{decoding['register']} (0x{decoding['register']:04X})", decoding["type"], *cells]
 
 
-def _error_rates(master: Master, sensors: Sensors, read: Request, tries: int, json: bool) -> None:
-    with options.progress_bar() as bar:
+def _error_rates(
+    master: Master, sensors: Sensors, read: Request, tries: int, as_json: bool
+) -> None:
+    with progress_bar() as bar:
         task = bar.add_task("Reading", total=tries * len(sensors))
         rates = error_rates(master, sensors, read, tries, partial(bar.advance, task))
     failed = sum(sum(rate.failures.values()) for rate in rates)
     percent = round(100 * failed / sum(rate.tries for rate in rates), 2)
-    if json:
+    if as_json:
         return print_json({"error_percent": percent, "sensors": rates} | line_state(master))
     rows = [
         [

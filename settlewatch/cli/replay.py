@@ -2,15 +2,16 @@
 
 from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import Annotated
+from typing import Any
 
-import typer
+from click import argument, command, option
 
-from settlewatch.cli.common import JsonOption, SiteArgument, new_app, note
-from settlewatch.cli.reading import reads_files
+from settlewatch.cli.shared.options import PATH, json_option, site_argument
+from settlewatch.cli.shared.output import note
+from settlewatch.cli.shared.reading import read_options, reading_options
 from settlewatch.domain.errors import InputError
 from settlewatch.recorded.options import ReadOptions
-lazy from settlewatch.cli import replay_output
+lazy from settlewatch.cli.shared import replay_output
 lazy from settlewatch.config.load import load_site
 lazy from settlewatch.config.site import Site
 lazy from settlewatch.config.subset import with_only
@@ -21,40 +22,38 @@ lazy from settlewatch.recorded.matching import read_records
 lazy from settlewatch.store.open import open_store
 lazy from settlewatch.store.windows import FromStore
 
-app = new_app()
-
 _PICTURES = (".png", ".svg", ".pdf")
 
 
-@app.command()
-@reads_files
-def replay(
-    path: SiteArgument,
-    options: ReadOptions,
-    files: Annotated[
-        list[Path] | None, typer.Argument(metavar="[FILE]...", help="Default: the site's store.")
-    ] = None,
-    start: Annotated[
-        str | None, typer.Option("--from", metavar="TIME", help="Show from this time on.")
-    ] = None,
-    end: Annotated[
-        str | None, typer.Option("--to", metavar="TIME", help="Stop here; a date is included.")
-    ] = None,
-    structure: Annotated[str | None, typer.Option(metavar="ID", help="Only this one.")] = None,
-    forecast: Annotated[bool, typer.Option(help="Forecast as the service would.")] = True,
-    compare: Annotated[
-        Path | None, typer.Option(metavar="OTHER_SITE", help="Show what its limits would change.")
-    ] = None,
-    plot: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Draw the timeline: .png, .svg or .pdf.")
-    ] = None,
-    speed: Annotated[
-        float | None, typer.Option(help="Play into the broker as a drill, this many times as fast.")
-    ] = None,
-    drill: Annotated[str, typer.Option(metavar="NAME", help="The drill for --speed.")] = "1",
-    as_json: JsonOption = False,
+@command()
+@site_argument
+@argument("files", metavar="[FILE]...", nargs=-1, type=PATH, help="Default: the site's store.")
+@option("--from", "start", metavar="TIME", help="Show from this time on.")
+@option("--to", "end", metavar="TIME", help="Stop here; a date is included.")
+@option("--structure", metavar="ID", help="Only this one.")
+@option("--forecast/--no-forecast", default=True, help="Forecast as the service would.")
+@option("--compare", metavar="OTHER_SITE", type=PATH, help="Show what its limits would change.")
+@option("--plot", metavar="FILE", type=PATH, help="Draw the timeline: .png, .svg or .pdf.")
+@option("--speed", type=float, help="Play into the broker as a drill, this many times as fast.")
+@option("--drill", metavar="NAME", default="1", help="The drill for --speed.")
+@json_option
+@reading_options
+def app(
+    path: Path,
+    files: tuple[Path, ...],
+    start: str | None,
+    end: str | None,
+    structure: str | None,
+    forecast: bool,
+    compare: Path | None,
+    plot: Path | None,
+    speed: float | None,
+    drill: str,
+    as_json: bool,
+    **reading: Any,
 ) -> None:
     """Run recorded data through the core; stores nothing, notifies no one."""
+    options = read_options(**reading)
     if plot and plot.suffix.lower() not in _PICTURES:
         raise InputError(f"--plot {plot}: give a file that ends in {', '.join(_PICTURES)}.")
     if speed is not None and (not speed > 0 or compare or plot or as_json):
@@ -100,7 +99,7 @@ def _period_ms(site: Site, start: str | None, end: str | None) -> tuple[int | No
     return start_ms, end_ms
 
 
-def _source(stack: ExitStack, site: Site, files: list[Path] | None, options: ReadOptions) -> Source:
+def _source(stack: ExitStack, site: Site, files: tuple[Path, ...], options: ReadOptions) -> Source:
     if not files:
         return FromStore(stack.enter_context(closing(open_store(site, create=False))))
     records, notes = read_records(site, files, options)

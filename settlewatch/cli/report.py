@@ -1,76 +1,78 @@
 """`settlewatch report`: issue a daily or periodic report, or make a past one again."""
 
+from collections.abc import Sequence
 from contextlib import closing
 from datetime import date
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Literal, get_args
 
-from typer import Option
+from click import Choice, command, option
 
-from settlewatch.cli.common import JsonOption, SiteArgument, new_app, note, print_json
+from settlewatch.cli.shared.options import PATH, json_option, site_argument
+from settlewatch.cli.shared.output import note, print_json
 from settlewatch.config.load import load_site
 from settlewatch.config.site import Site
 from settlewatch.config.structure import Structure
 from settlewatch.config.web import Every, Format
 from settlewatch.domain.errors import InputError
 from settlewatch.domain.times import now_ms, parse_time, to_datetime
-from settlewatch.i18n import KnownLanguage
+from settlewatch.i18n import LANGUAGES
 lazy from settlewatch.store.open import open_store
 lazy from settlewatch.views.reports import gather, periods, publish
 lazy from settlewatch.views.reports.content import Content, Remarks
 lazy from settlewatch.workers.status import refresh
 
-app = new_app()
-
-Remark = Annotated[str, Option(metavar="TEXT", help="Goes on the form as it is.")]
+remark_option = partial(option, default="", show_default=False, help="Goes on the form as it is.")
 
 
-@app.command()
-def report(
-    site_path: SiteArgument,
-    period: Annotated[
-        Literal["day", "week", "month", "all"], Option(help="The period that holds the date.")
-    ] = "day",
-    day: Annotated[
-        str | None,
-        Option("--date", "--to", metavar="DATE", help="By default, that of the last reading."),
-    ] = None,
-    first: Annotated[
-        str | None, Option("--from", metavar="DATE", help="Cover the days from here to the date.")
-    ] = None,
-    structure: Annotated[
-        list[str] | None, Option(metavar="ID", help="Only this building; may be repeated.")
-    ] = None,
-    alarm: Annotated[str | None, Option(metavar="ID", help="Write this alarm's bulletin.")] = None,
-    reproduce: Annotated[
-        str | None, Option(metavar="NAME", help="Make an issued report again, as it was.")
-    ] = None,
-    language: Annotated[
-        KnownLanguage | None, Option("--language", "--lang", help="By default, the site's.")
-    ] = None,
-    kind: Annotated[Format | None, Option("--format", help="By default, both.")] = None,
-    output: Annotated[
-        Path | None,
-        Option("--output", "--out", "-o", help="A folder, or a .html or .xlsx file."),
-    ] = None,
-    weather: Remark = "",
-    works: Remark = "",
-    notes: Remark = "",
-    as_json: JsonOption = False,
+@command()
+@site_argument
+@option(
+    "--period",
+    type=Choice(["day", "week", "month", "all"]),
+    default="day",
+    help="The period that holds the date.",
+)
+@option("--date", "--to", "day", metavar="DATE", help="By default, that of the last reading.")
+@option("--from", "first", metavar="DATE", help="Cover the days from here to the date.")
+@option("--structure", metavar="ID", multiple=True, help="Only this building; may be repeated.")
+@option("--alarm", metavar="ID", help="Write this alarm's bulletin.")
+@option("--reproduce", metavar="NAME", help="Make an issued report again, as it was.")
+@option("--language", "--lang", "language", type=Choice(LANGUAGES), help="By default, the site's.")
+@option("--format", "kind", type=Choice(get_args(Format.__value__)), help="By default, both.")
+@option("--output", "--out", "-o", "output", type=PATH, help="A folder, or a .html or .xlsx file.")
+@remark_option("--weather")
+@remark_option("--works")
+@remark_option("--notes")
+@json_option
+def app(
+    path: Path,
+    period: Every | Literal["all"],
+    day: str | None,
+    first: str | None,
+    structure: tuple[str, ...],
+    alarm: str | None,
+    reproduce: str | None,
+    language: str | None,
+    kind: Format | None,
+    output: Path | None,
+    as_json: bool,
+    **texts: str,
 ) -> None:
     """Write a daily or periodic report, as printable HTML and as a workbook."""
-    site = load_site(site_path, without=("mqtt", "web", "notify", "report"))
+    site = load_site(path, without=("mqtt", "web", "notify", "report"))
     if first and period != "day":
         raise InputError("--from and --period each set the start. Give one of them.")
     if (reproduce or alarm) and (day or first or structure or period != "day"):
         raise InputError("--reproduce and --alarm fix the days and buildings. Leave those out.")
-    if reproduce and (alarm or weather or works or notes):
+    if reproduce and (alarm or any(texts.values())):
         raise InputError("--reproduce changes nothing in a report. Issue a new revision instead.")
     file_kind = _file_kind(output, kind)
     if reproduce:
         content = publish.issued(site, reproduce)
     else:
-        remarks = Remarks(weather=_text(weather), works=_text(works), notes=_text(notes))
+        remarks = Remarks(**{name: _text(text) for name, text in texts.items()})
         days = (_date(site, first), _date(site, day))
         content = _issue(site, _structures(site, structure), period, days, alarm, remarks)
     language = language or site.site.language
@@ -107,9 +109,9 @@ def _issue(
     return publish.issue(site, content)
 
 
-def _structures(site: Site, ids: list[str] | None) -> list[Structure]:
+def _structures(site: Site, ids: Sequence[str]) -> list[Structure]:
     known = [structure.id for structure in site.structures]
-    for unknown in set(ids or ()).difference(known):
+    for unknown in set(ids).difference(known):
         raise InputError(
             f"There is no structure {unknown!r}. The site has {', '.join(known[:20])}."
         )

@@ -2,20 +2,19 @@
 
 from contextlib import closing
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Literal
 
-import typer
+from click import Choice, argument, command, option
 
 from settlewatch.cli.backup import UNUSED_TABLES, in_words
-from settlewatch.cli.common import JsonOption, SiteArgument, new_app, note, print_json
+from settlewatch.cli.shared.options import PATH, json_option, site_argument
+from settlewatch.cli.shared.output import note, print_json
 lazy from settlewatch.admin.backup import restoring
 lazy from settlewatch.admin.backup.archive import Archive
 lazy from settlewatch.admin.backup.restoring import Outcome
 lazy from settlewatch.config.load import load_site
 lazy from settlewatch.domain.times import iso
 lazy from settlewatch.store.open import open_store
-
-app = new_app()
 
 _STATE_WORDS = {
     "restored": "The alarm state is the backup's.",
@@ -24,16 +23,18 @@ _STATE_WORDS = {
 }
 
 
-@app.command()
-def restore(
-    path: SiteArgument,
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="From `settlewatch backup`.")],
-    alarms: Annotated[
-        Literal["keep", "replace"] | None,
-        typer.Option(help="What to do with the site's alarm state. Default: the newer one stays."),
-    ] = None,
-    check: Annotated[bool, typer.Option("--check", help="Only verify the file.")] = False,
-    as_json: JsonOption = False,
+@command()
+@site_argument
+@argument("file", type=PATH, help="From `settlewatch backup`.")
+@option(
+    "--alarms",
+    type=Choice(["keep", "replace"]),
+    help="What to do with the site's alarm state. Default: the newer one stays.",
+)
+@option("--check", is_flag=True, help="Only verify the file.")
+@json_option
+def app(
+    path: Path, file: Path, alarms: Literal["keep", "replace"] | None, check: bool, as_json: bool
 ) -> None:
     """Add what the site lacks from a backup, into either store. Stop the workers first.
 

@@ -1,12 +1,14 @@
 """`settlewatch scan`"""
 
 import time
-from typing import Annotated
+from typing import Any
 
-import typer
+from click import command, option
 
-from settlewatch.cli import bus_options as options
-from settlewatch.cli.common import JsonOption, new_app, note, print_json
+from settlewatch.cli.shared import bus_options
+from settlewatch.cli.shared.bus_options import parse_addresses, parse_number, progress_bar
+from settlewatch.cli.shared.options import json_option
+from settlewatch.cli.shared.output import note, print_json
 from settlewatch.config.bus import Bus
 from settlewatch.devices.commissioning.scan import (
     BAUDS,
@@ -19,8 +21,6 @@ from settlewatch.devices.commissioning.scan import (
 from settlewatch.devices.commissioning.targets import find_target
 from settlewatch.domain.errors import SettlewatchError
 
-app = new_app()
-
 _NOTHING = (
     "No sensor answered. Check the power, and swap the A and B wires. Some sensors answer only "
     "reads inside their map (try --register and --function), and some are sold in a version that "
@@ -28,34 +28,40 @@ _NOTHING = (
 )
 
 
-@app.command()
-def scan(
-    target: options.TargetArgument,
-    addresses: Annotated[str, typer.Option(help="As in 1-16,0x50.")] = "1-247",
-    baud: Annotated[int | None, typer.Option(help="Try only this rate.")] = None,
-    parity: Annotated[str | None, typer.Option(help="Try only none, even or odd.")] = None,
-    stop_bits: options.StopBitsOption = None,
-    thorough: Annotated[
-        bool, typer.Option("--thorough", help="Try every address at every setting.")
-    ] = False,
-    register: Annotated[str, typer.Option(help="The register to ask for.")] = "0",
-    function: options.FunctionOption = 3,
-    profile: Annotated[str | None, typer.Option(help="The profile to put in the entries.")] = None,
-    bus: options.BusOption = None,
-    registration: options.RegistrationOption = None,
-    json: JsonOption = False,
+@command()
+@bus_options.target_argument
+@option("--addresses", default="1-247", help="As in 1-16,0x50.")
+@option("--baud", type=int, help="Try only this rate.")
+@option("--parity", help="Try only none, even or odd.")
+@bus_options.stop_bits_option
+@option("--thorough", is_flag=True, help="Try every address at every setting.")
+@option("--register", default="0", help="The register to ask for.")
+@bus_options.function_option
+@option("--profile", help="The profile to put in the entries.")
+@bus_options.bus_option
+@bus_options.registration_option
+@json_option
+def app(
+    target: str,
+    addresses: str,
+    thorough: bool,
+    register: str,
+    function: int,
+    profile: str | None,
+    bus: str | None,
+    as_json: bool,
+    **line: Any,
 ) -> None:
     """Find the sensors on a bus, and print site-file entries for them. It only reads."""
-    line = {"baud": baud, "parity": parity, "stop_bits": stop_bits, "registration": registration}
     where = find_target(target, bus, None, **line)
     channels = where.profile(profile).channels if profile else {}
-    settings = line_settings(
-        where.bus, [baud] if baud else BAUDS, [where.bus.parity] if parity else PARITIES
-    )
-    wanted = options.parse_addresses(addresses)
-    number = options.parse_number(register, "a register", 0, 0xFFFF)
+    bauds = [where.bus.baud] if line["baud"] else BAUDS
+    parities = [where.bus.parity] if line["parity"] else PARITIES
+    settings = line_settings(where.bus, bauds, parities)
+    wanted = parse_addresses(addresses)
+    number = parse_number(register, "a register", 0, 0xFFFF)
     found = _run(settings, wanted, function, number, thorough)
-    if json:
+    if as_json:
         print_json({"sensors": [_document(each) for each in found]})
     else:
         print(site_entries(found, profile, channels), end="")
@@ -72,7 +78,7 @@ def _run(
     settings: list[Bus], addresses: list[int], function: int, register: int, thorough: bool
 ) -> list[Found]:
     started_s = time.monotonic()
-    with options.progress_bar() as bar:
+    with progress_bar() as bar:
         task = bar.add_task("Connecting", total=None)
 
         def show(bus: Bus, done: int, planned: int) -> None:

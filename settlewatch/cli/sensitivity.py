@@ -4,72 +4,50 @@ import os
 import signal
 import time
 from collections.abc import Callable, Sequence
-from enum import StrEnum
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-import typer
+from click import Choice, FloatRange, IntRange, argument, option
 lazy import pandas as pd
 lazy from msgspec.structs import asdict
 
-from settlewatch.cli.common import JsonOption, new_app, note, print_json, print_table
-from settlewatch.cli.offline_options import (
-    PlotOption,
-    SeedOption,
-    SheetOption,
-    cell,
-    check_output,
-    open_table,
-    split_names,
-)
+from settlewatch.cli.shared import offline_options as offline
+from settlewatch.cli.shared.offline_options import cell, check_output, open_table, split_names
+from settlewatch.cli.shared.options import PATH, OrderedGroup, json_option
+from settlewatch.cli.shared.output import note, print_json, print_table
 from settlewatch.domain.errors import InputError, SettlewatchError
 lazy from settlewatch.offline import sensitivity
 lazy from settlewatch.offline.sensitivity import Command, Function, read_inputs
 lazy from settlewatch.offline.sensitivity import example as paper
-lazy from settlewatch.offline.sensitivity.analysis import Analysis
+lazy from settlewatch.offline.sensitivity.analysis import Analysis, by_method, with_reference
 lazy from settlewatch.offline.sensitivity.building import DEMANDS
 lazy from settlewatch.offline.sensitivity.plots import plot_indices
-lazy from settlewatch.offline.sensitivity.runner import (
-    Outcome,
-    as_csv,
-    journal_for,
-    run,
-    write_table,
-)
+lazy from settlewatch.offline.sensitivity.runner import Outcome, as_csv, journal_for, write_table
 lazy from settlewatch.offline.tables import naming
 
-app = new_app("Find which inputs drive a model's response: sample, run, analyze.")
+app = OrderedGroup(help="Find which inputs drive a model's response: sample, run, analyze.")
 
 
-class Method(StrEnum):
-    pce = "pce"
-    forest = "forest"
-    lars = "lars"
-    mc = "mc"
-    all = "all"
-
-
-class Example(StrEnum):
-    frame = "frame"
-    shear_building = "shear-building"
-
-
-RunsOption = Annotated[int, typer.Option(min=1, help="Rows; with --saltelli, blocks of rows.")]
-SaltelliOption = Annotated[
-    bool, typer.Option("--saltelli", help="For the Monte Carlo reference: inputs + 2 rows a block.")
-]
-JobsOption = Annotated[int | None, typer.Option(min=1, max=256, help="Default: one for each core.")]
-RestartOption = Annotated[bool, typer.Option("--restart", help="Discard earlier results.")]
+runs_option = partial(
+    option, "--runs", type=IntRange(1), help="Rows; with --saltelli, blocks of rows."
+)
+saltelli_option = option(
+    "--saltelli", is_flag=True, help="For the Monte Carlo reference: inputs + 2 rows a block."
+)
+jobs_option = option("--jobs", type=IntRange(1, 256), help="Default: one for each core.")
+restart_option = option("--restart", is_flag=True, help="Discard earlier results.")
 
 
 @app.command()
+@argument("inputs", type=PATH, help="The inputs' distributions: TOML, JSON or CSV.")
+@runs_option(default=128)
+@option("--out", type=PATH, help="Default: standard output.")
+@saltelli_option
+@offline.seed_option
+@json_option
 def sample(
-    inputs: Annotated[Path, typer.Argument(help="The inputs' distributions: TOML, JSON or CSV.")],
-    runs: RunsOption = 128,
-    out: Annotated[Path | None, typer.Option(help="Default: standard output.")] = None,
-    saltelli: SaltelliOption = False,
-    seed: SeedOption = 0,
-    json: JsonOption = False,
+    inputs: Path, runs: int, out: Path | None, saltelli: bool, seed: int, as_json: bool
 ) -> None:
     """Draw a design of runs from a Sobol sequence."""
     design = sensitivity.sample(sensitivity.read_inputs(inputs), runs, seed=seed, saltelli=saltelli)
@@ -77,28 +55,32 @@ def sample(
         check_output(out, inputs)
         write_table(design, out)
         note(f"Wrote {len(design)} runs to {out}.")
-    if json:
+    if as_json:
         print_json({"runs": design.to_dict("records")})
     elif not out:
         print(as_csv(design), end="")
 
 
 @app.command("run")
+@argument("design", type=PATH, help="A table with a row of inputs for each run.")
+@argument("command", metavar="[-- PROGRAM ARGUMENT...]", nargs=-1, help="In place of --function.")
+@option("--function", help="FILE.py:NAME or MODULE:NAME.")
+@option("--out", type=PATH, default="results.csv", help="The table of results.")
+@jobs_option
+@option("--timeout-s", type=FloatRange(0.01), help="For each run.")
+@restart_option
+@option("--keep-finished", is_flag=True, help="Resume although the model has changed.")
+@offline.sheet_option
+@json_option
 def run_design(
-    design: Annotated[Path, typer.Argument(help="A table with a row of inputs for each run.")],
-    command: Annotated[
-        list[str] | None, typer.Argument(metavar="-- PROGRAM ARGUMENT", show_default=False)
-    ] = None,
-    function: Annotated[str | None, typer.Option(help="FILE.py:NAME or MODULE:NAME.")] = None,
-    out: Annotated[Path, typer.Option(help="The table of results.")] = Path("results.csv"),
-    jobs: JobsOption = None,
-    timeout_s: Annotated[float | None, typer.Option(min=0.01, help="For each run.")] = None,
-    restart: RestartOption = False,
-    keep_finished: Annotated[
-        bool, typer.Option("--keep-finished", help="Resume although the model has changed.")
-    ] = False,
-    sheet: SheetOption = None,
-    json: JsonOption = False,
+    design: Path,
+    command: tuple[str, ...],
+    function: str | None,
+    out: Path,
+    timeout_s: float | None,
+    sheet: str | None,
+    as_json: bool,
+    **running: Any,
 ) -> None:
     """Run a function or a program on each row. Run it again to resume.
 
@@ -107,11 +89,11 @@ def run_design(
     """
     if bool(command) == bool(function):
         raise InputError("Give either --function FILE.py:NAME, or `-- PROGRAM ARGUMENT...`.")
-    model = Function(function, timeout_s) if function else Command(command or [], timeout_s)
+    model = Function(function, timeout_s) if function else Command(list(command), timeout_s)
     check_output(out, design)
     table = open_table(design, sheet)
-    outcome = _run(design, table, model, out, jobs, restart=restart, keep_finished=keep_finished)
-    if json:
+    outcome = _run(design, table, model, out, **running)
+    if as_json:
         failed = [{"run": number, "reason": reason} for number, reason in outcome.failures.items()]
         counts = {"runs": len(table), "reused": outcome.reused}
         print_json({"results": str(out), **counts, "outputs": outcome.outputs, "failed": failed})
@@ -121,19 +103,34 @@ def run_design(
 
 
 @app.command()
+@argument("file", type=PATH, help="A table of finished runs.")
+@option("--output", default="y", help="The output's column; several with commas.")
+@option(
+    "--method",
+    type=Choice(["pce", "forest", "lars", "mc", "all"]),
+    default="pce",
+    help="all: side by side.",
+)
+@option("--inputs", type=PATH, help="The inputs' distributions.")
+@option(
+    "--ignore", default="", show_default=False, help="Columns that are not inputs, with commas."
+)
+@option("--reference", type=PATH, help="Runs of a --saltelli design, to show beside the others.")
+@offline.seed_option
+@offline.sheet_option
+@offline.plot_option
+@json_option
 def analyze(
-    file: Annotated[Path, typer.Argument(help="A table of finished runs.")],
-    output: Annotated[str, typer.Option(help="The output's column; several with commas.")] = "y",
-    method: Annotated[Method, typer.Option(help="all: side by side.")] = Method.pce,
-    inputs: Annotated[Path | None, typer.Option(help="The inputs' distributions.")] = None,
-    ignore: Annotated[str, typer.Option(help="Columns that are not inputs, with commas.")] = "",
-    reference: Annotated[
-        Path | None, typer.Option(help="Runs of a --saltelli design, to show beside the others.")
-    ] = None,
-    seed: SeedOption = 0,
-    sheet: SheetOption = None,
-    plot: PlotOption = None,
-    json: JsonOption = False,
+    file: Path,
+    output: str,
+    method: str,
+    inputs: Path | None,
+    ignore: str,
+    reference: Path | None,
+    seed: int,
+    sheet: str | None,
+    plot: Path | None,
+    as_json: bool,
 ) -> None:
     """Give each input's first-order and total share of the output's variance."""
     table = open_table(file, sheet, plot)
@@ -142,39 +139,41 @@ def analyze(
     options = {"inputs": stated, "ignore": outputs + (split_names(ignore) or []), "seed": seed}
     by_output = _analyze(file, table, outputs, method, options)
     if reference:
-        checks = _analyze(reference, open_table(reference, sheet), outputs, Method.mc, options)
-        if set(checks[0][0].total) != set(by_output[0][0].total):
-            raise InputError(
-                f"{reference}: its inputs are not those of {file}. Use the same names."
-            )
-        by_output = [
-            [a for a in own if a.method != "mc"] + mc
-            for own, mc in zip(by_output, checks, strict=True)
-        ]
+        checks = _analyze(reference, open_table(reference, sheet), outputs, "mc", options)
+        by_output = with_reference(by_output, checks, file, reference)
     if plot:
         plot_indices(by_output, plot)
-    if json:
+    if as_json:
         print_json(_document(by_output))
     else:
         _print_analyses(by_output)
 
 
 @app.command()
+@argument("folder", type=PATH, help="For the inputs, results and picture.")
+@option("--record", type=PATH, help="A PEER .AT2 record; else simulated.")
+@option(
+    "--model",
+    type=Choice(["frame", "shear-building"]),
+    help="Default: frame, if OpenSeesPy is there.",
+)
+@option("--pga-g", type=FloatRange(0.001, 5), help="Scale to this peak.")
+@runs_option(default=64)
+@saltelli_option
+@jobs_option
+@restart_option
+@offline.seed_option
+@json_option
 def example(
-    folder: Annotated[Path, typer.Argument(help="For the inputs, results and picture.")],
-    record: Annotated[Path | None, typer.Option(help="A PEER .AT2 record; else simulated.")] = None,
-    model: Annotated[
-        Example | None, typer.Option(help="Default: frame, if OpenSeesPy is there.")
-    ] = None,
-    pga_g: Annotated[
-        float | None, typer.Option(min=0.001, max=5, help="Scale to this peak.")
-    ] = None,
-    runs: RunsOption = 64,
-    saltelli: SaltelliOption = False,
-    jobs: JobsOption = None,
-    restart: RestartOption = False,
-    seed: SeedOption = 0,
-    json: JsonOption = False,
+    folder: Path,
+    record: Path | None,
+    model: str | None,
+    pga_g: float | None,
+    runs: int,
+    saltelli: bool,
+    seed: int,
+    as_json: bool,
+    **running: Any,
 ) -> None:
     """Sample, run and analyze a seven-storey RC frame with viscous dampers."""
     function = paper.example_model(model, record, pga_g)
@@ -182,13 +181,13 @@ def example(
     note(f"Model: {function.name}. Ground motion: {record or 'simulated'}.")
     design = sensitivity.sample(inputs, runs, seed=seed, saltelli=saltelli)
     results = folder / "results.csv"
-    outcome = _run(folder, design, function, results, jobs, restart=restart)
+    outcome = _run(folder, design, function, results, **running)
     options = {"inputs": inputs, "ignore": DEMANDS, "seed": seed}
-    by_output = _analyze(results, outcome.table, DEMANDS, Method.all, options)
+    by_output = _analyze(results, outcome.table, DEMANDS, "all", options)
     plot_indices(by_output, folder / "indices.png")
     compared = paper.against_paper([analyses[0] for analyses in by_output])
     note(f"Wrote inputs.toml, results.csv and indices.png in {folder}.")
-    if json:
+    if as_json:
         print_json({"model": function.name, **_document(by_output), "against_paper": compared})
         return
     _print_analyses(by_output)
@@ -205,14 +204,13 @@ def _run(
     model: Callable[..., Any],
     out: Path,
     jobs: int | None,
-    *,
     restart: bool,
     keep_finished: bool = False,
 ) -> Outcome:
     journal = journal_for(out, restart=restart)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # End the runs in progress too.
     with naming(source, design):
-        outcome = run(
+        outcome = sensitivity.run(
             design,
             model,
             jobs=jobs or os.cpu_count() or 1,
@@ -249,20 +247,10 @@ def _progress() -> Callable[[int, int, int], None]:
 
 
 def _analyze(
-    file: Path,
-    table: pd.DataFrame,
-    outputs: Sequence[str],
-    method: Method,
-    options: dict[str, Any],
+    file: Path, table: pd.DataFrame, outputs: Sequence[str], method: str, options: dict[str, Any]
 ) -> list[list[Analysis]]:
     with naming(file, table):
-        if method == Method.all:
-            by_output = [sensitivity.compare(table, name, **options) for name in outputs]
-        else:
-            by_output = [
-                [sensitivity.analyze(table, name, method=method.value, **options)]
-                for name in outputs
-            ]
+        by_output = [by_method(table, name, method, **options) for name in outputs]
     for remark in dict.fromkeys(remark for analyses in by_output for remark in analyses[0].notes):
         note(f"{file}: {remark}")
     return by_output
@@ -283,13 +271,7 @@ def _print_analyses(by_output: list[list[Analysis]]) -> None:
         if len(analyses) == 1:
             _print_indices(lead, title)
         else:
-            rows = (
-                (
-                    name,
-                    *(_both_indices(a, name) for a in analyses),
-                )
-                for name in lead.ranking
-            )
+            rows = ((name, *(_both_indices(a, name) for a in analyses)) for name in lead.ranking)
             header = ("Input", *(each.method for each in analyses))
             print_table(header, rows, f"{title}: first order / total (rank)")
         for names, share in lead.interactions[:5]:

@@ -1,9 +1,13 @@
 """`settlewatch status`."""
 
 from contextlib import closing
+from pathlib import Path
 
-from settlewatch.cli.common import JsonOption, SiteArgument, new_app, print_json, print_table
-lazy from settlewatch.cli.printing import print_alarms, print_status, when
+from click import command
+
+from settlewatch.cli.shared.options import json_option, site_argument
+from settlewatch.cli.shared.output import print_json, print_table, when
+lazy from settlewatch.cli.shared.printing import print_alarms, print_status
 lazy from settlewatch.config.load import load_site
 lazy from settlewatch.config.site import Site
 lazy from settlewatch.engine.json_output import alarm_documents, structure_document
@@ -11,13 +15,13 @@ lazy from settlewatch.ingest.spool.summary import local_summary
 lazy from settlewatch.store.open import open_store
 lazy from settlewatch.workers.status import Current, current
 
-app = new_app()
-
 _MOST_IN_DETAIL = 5
 
 
-@app.command()
-def status(path: SiteArgument, as_json: JsonOption = False) -> None:
+@command()
+@site_argument
+@json_option
+def app(path: Path, as_json: bool) -> None:
     """Show the current state, whether or not the service is running."""
     site = load_site(path, without=("mqtt", "web", "notify"))
     with closing(open_store(site, create=False)) as store:

@@ -2,19 +2,18 @@
 
 from contextlib import closing
 from pathlib import Path
-from typing import Annotated, Literal
 lazy import os
 
-import typer
+import click
+from click import Choice, IntRange, argument, command, option
 
-from settlewatch.cli.common import JsonOption, new_app, note, print_json, print_table
+from settlewatch.cli.shared.options import PATH, SITE_HELP, json_option
+from settlewatch.cli.shared.output import note, print_json, print_table
 from settlewatch.domain.errors import InputError, require_extra
 lazy from settlewatch.config.load import load_site
 lazy from settlewatch.forecast.grade.weights import SHIPPED
 lazy from settlewatch.store.open import open_store
 lazy from settlewatch.workers.training.fine_tuning import Decision, Optimiser, pretrain, tune
-
-app = new_app()
 
 PRETRAINING_BUILDINGS = 10_000
 CHECKING_BUILDINGS = 80
@@ -26,31 +25,36 @@ _HEADLINES = {
 }
 
 
-@app.command()
-def train(
-    path: Annotated[
-        Path | None, typer.Argument(metavar="[SITE]", help="The site file, or its folder.")
-    ] = None,
-    pretrain: Annotated[
-        bool, typer.Option("--pretrain", help="Rebuild the shipped weights, with no site.")
-    ] = False,
-    output: Annotated[
-        Path | None, typer.Option(dir_okay=False, help="With --pretrain: write here instead.")
-    ] = None,
-    buildings: Annotated[
-        int, typer.Option(min=1, help="The most of the site's buildings to learn from.")
-    ] = 24,
-    simulated: Annotated[
-        int | None,
-        typer.Option(
-            min=2,
-            max=100_000,
-            help=f"How many buildings to simulate: {CHECKING_BUILDINGS}, "
-            f"or {PRETRAINING_BUILDINGS} with --pretrain.",
-        ),
-    ] = None,
-    optimiser: Literal["adam", "adagrad"] = "adam",
-    as_json: JsonOption = False,
+@command()
+@argument("path", metavar="[SITE]", required=False, type=PATH, help=SITE_HELP)
+@option("--pretrain", is_flag=True, help="Rebuild the shipped weights, with no site.")
+@option(
+    "--output",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="With --pretrain: write here instead.",
+)
+@option(
+    "--buildings",
+    type=IntRange(1),
+    default=24,
+    help="The most of the site's buildings to learn from.",
+)
+@option(
+    "--simulated",
+    type=IntRange(2, 100_000),
+    help=f"How many buildings to simulate: {CHECKING_BUILDINGS}, "
+    f"or {PRETRAINING_BUILDINGS} with --pretrain.",
+)
+@option("--optimiser", type=Choice(["adam", "adagrad"]), default="adam")
+@json_option
+def app(
+    path: Path | None,
+    pretrain: bool,
+    output: Path | None,
+    buildings: int,
+    simulated: int | None,
+    optimiser: Optimiser,
+    as_json: bool,
 ) -> None:
     """Fine-tune the attention LSTM that warns of the coming grade, on a site's stored history.
 

@@ -7,7 +7,7 @@ FOLDER = Path(__file__).parent
 # Only the files' names: a gateway checks its site file against these, and reads no catalogue.
 LANGUAGES = tuple(sorted(path.stem for path in FOLDER.glob("*.toml")))
 
-# For input that msgspec or Typer checks.
+# For input that msgspec checks.
 if TYPE_CHECKING:
     KnownLanguage = str
 else:

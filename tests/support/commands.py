@@ -12,7 +12,7 @@ def settlewatch(*arguments, status=0, **options):
     done = subprocess.run(
         [*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=280, **options
     )
-    assert "Traceback" not in done.stderr, done.stderr
+    assert "Traceback" not in done.stderr and "Internal error" not in done.stderr, done.stderr
     assert done.returncode == status, done.stderr
     return done
 

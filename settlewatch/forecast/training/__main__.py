@@ -1,10 +1,10 @@
 """Rebuild the shipped weights from simulated series. Needs the extra `lstm`."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Literal
 
+import click
 import numpy as np
-import typer
 
 from settlewatch.forecast.series.weights import FOLDER, save_weights
 from settlewatch.forecast.training.fit_bls import fit_bls
@@ -12,16 +12,18 @@ from settlewatch.forecast.training.fit_lstm import fit_lstm
 from settlewatch.forecast.training.samples import draw_samples
 
 
-def rebuild(
-    series: Annotated[int, typer.Option(min=50, help="How many to simulate.")] = 45_000,
-    epochs: Annotated[int, typer.Option(min=1)] = 4,
-    optimiser: Literal["adam", "adagrad"] = "adam",
-    folder: Annotated[Path, typer.Option(exists=True, file_okay=False)] = FOLDER,
-) -> None:
+@click.command(context_settings={"show_default": True})
+@click.option("--series", type=click.IntRange(50), default=45_000, help="How many to simulate.")
+@click.option("--epochs", type=click.IntRange(1), default=4)
+@click.option("--optimiser", type=click.Choice(["adam", "adagrad"]), default="adam")
+@click.option(
+    "--folder", type=click.Path(exists=True, file_okay=False, path_type=Path), default=FOLDER
+)
+def rebuild(series: int, epochs: int, optimiser: Literal["adam", "adagrad"], folder: Path) -> None:
     """Pretrain the attention LSTM and the BLS for series, and write lstm.npz and bls.npz."""
 
     def progress(epoch: int, loss: float) -> None:
-        typer.echo(f"Epoch {epoch} of {epochs}: loss {loss:.4f}", err=True)
+        click.echo(f"Epoch {epoch} of {epochs}: loss {loss:.4f}", err=True)
 
     samples = draw_samples(np.random.default_rng(0), series)
     lstm = fit_lstm(samples, epochs=epochs, optimiser=optimiser, progress=progress)
@@ -31,4 +33,4 @@ def rebuild(
 
 
 if __name__ == "__main__":
-    typer.run(rebuild)
+    rebuild()

@@ -16,6 +16,7 @@ from settlewatch.offline.period.stack import Records, Settings, Stack, fit_stack
 from settlewatch.offline.tables import match, numbers, reject, require
 
 MIN_ROWS, MAX_ROWS, MAX_FEATURES = 15, 200_000, 100
+_REPEATS_BY_CHANCE = 0.1  # of a table's rows; our own choice
 # Columns that give the answer away, or only label the rows.
 _NOT_A_FEATURE = re.compile(r"period|freq|hz|周期|频率|(^|[\W_])(id|group|name|[tf]\d)($|[\W_])")
 
@@ -64,6 +65,15 @@ def read_records(
     if len(np.unique(groups[rows])) < 3:
         raise InputError(f"Column {group!r} has fewer than three groups. Leave out --group.")
     return Records(buildings, period_s, groups)[rows]
+
+
+def suspect_repeats(records: Records, table_rows: int) -> int:
+    """Return how many rows repeat another's features, or 0 if chance may explain them.
+
+    Many repeats suggest one building measured several times, which flatters random folds.
+    """
+    repeats = records.buildings.repeats()
+    return repeats if repeats > _REPEATS_BY_CHANCE * table_rows else 0
 
 
 def train(records: Records, settings: Settings | None = None) -> Stack:

@@ -1,6 +1,8 @@
 """Sobol indices from a table of finished runs, with a verdict on how far to trust them."""
 
 from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -68,6 +70,25 @@ def compare(
     runs = read_runs(table, output, inputs, ignore)
     methods = [name for name in METHODS if name != "mc" or saltelli_blocks(runs) is not None]
     return [_analysis(runs, output, method, seed) for method in methods]
+
+
+def by_method(table: pd.DataFrame, output: str, method: str, **options: Any) -> list[Analysis]:
+    """Return the one analysis that `method` names, or with "all", those of `compare`."""
+    if method == "all":
+        return compare(table, output, **options)
+    return [analyze(table, output, method=method, **options)]
+
+
+def with_reference(
+    by_output: list[list[Analysis]], checks: list[list[Analysis]], file: Path, reference: Path
+) -> list[list[Analysis]]:
+    """Return each output's analyses of `file`, with `reference` as the only Monte Carlo one."""
+    if set(checks[0][0].total) != set(by_output[0][0].total):
+        raise InputError(f"{reference}: its inputs are not those of {file}. Use the same names.")
+    return [
+        [each for each in own if each.method != "mc"] + monte_carlo
+        for own, monte_carlo in zip(by_output, checks, strict=True)
+    ]
 
 
 def _analysis(runs: Runs, output: str, method: str, seed: int) -> Analysis:

@@ -2,11 +2,10 @@
 
 import shlex
 from dataclasses import astuple
-from itertools import dropwhile
 from pathlib import Path
 
-from settlewatch.cli.common import note, print_json, print_table
-from settlewatch.cli.printing import print_events, print_status, when
+from settlewatch.cli.shared.output import note, print_json, print_table, when
+from settlewatch.cli.shared.printing import print_events, print_status
 from settlewatch.config.site import Site
 from settlewatch.domain.errors import InputError
 from settlewatch.engine.comparison import compare
@@ -14,8 +13,8 @@ from settlewatch.engine.json_output import Document, event_document, plain, stru
 from settlewatch.engine.replay import Replayed, events_of
 from settlewatch.engine.sources import Source
 from settlewatch.i18n.events import event_message
-lazy from settlewatch.admin.drill import drill_site, play
-lazy from settlewatch.cli.run import stop_on_signals
+lazy from settlewatch.admin.drill import drill_site, play, sweeps_to_play
+lazy from settlewatch.cli.shared.process import stop_on_signals
 lazy from settlewatch.views.timeline import BuildingTimeline, draw_timeline
 
 type Results = dict[str, Replayed]
@@ -122,15 +121,9 @@ def play_drill(
     speed: float,
     name: str,
 ) -> None:
-    drill, (start_ms, end_ms) = drill_site(site, name), period_ms
+    drill = drill_site(site, name)
     note(f"Playing as site {drill.id}. It is received only while this runs:")
     note(f"  settlewatch run {shlex.quote(str(path))} --drill {name}")
-    records = [
-        dropwhile(
-            lambda sweep: start_ms is not None and sweep.time_ms < start_ms,
-            source.sweeps(structure.id, end_ms),
-        )
-        for structure in site.structures
-    ]
+    records = sweeps_to_play(site, source, *period_ms)
     sent = sum(1 for _ in play(drill, records, speed, stop_on_signals()))
     print(f"Sent {sent:,} sweeps.")

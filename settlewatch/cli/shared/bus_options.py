@@ -1,22 +1,29 @@
 """What the commissioning commands share: naming a bus, addresses and registers."""
 
 import re
-from typing import Annotated
 
-import typer
+from click import IntRange, argument, option
 lazy from rich.console import Console
 lazy from rich.progress import Progress
 
+from settlewatch.cli.shared.options import combined
 from settlewatch.domain.errors import InputError
 
 TARGET_HELP = "A serial port, a URL such as tcp://HOST:502, or a site file."
-TargetArgument = Annotated[str, typer.Argument(metavar="PORT|SITE", help=TARGET_HELP)]
-BusOption = Annotated[str | None, typer.Option("--bus", help="Which of a site's buses.")]
-BaudOption = Annotated[int | None, typer.Option(help="By default the site's, or 9600.")]
-ParityOption = Annotated[str | None, typer.Option(help="none, even or odd.")]
-StopBitsOption = Annotated[int | None, typer.Option(help="1 or 2.")]
-RegistrationOption = Annotated[str | None, typer.Option(help="Of a modem that dials in.")]
-FunctionOption = Annotated[int, typer.Option(min=3, max=4, help="3: holding; 4: input registers.")]
+target_argument = argument("target", metavar="PORT|SITE", help=TARGET_HELP)
+bus_option = option("--bus", help="Which of a site's buses.")
+stop_bits_option = option("--stop-bits", type=int, help="1 or 2.")
+registration_option = option("--registration", help="Of a modem that dials in.")
+function_option = option(
+    "--function", type=IntRange(3, 4), default=3, help="3: holding; 4: input registers."
+)
+# Each is named as the key of [[bus]] that it overrides.
+line_options = combined(
+    option("--baud", type=int, help="By default the site's, or 9600."),
+    option("--parity", help="none, even or odd."),
+    stop_bits_option,
+    registration_option,
+)
 
 
 def parse_number(text: str, what: str, lowest: int, highest: int) -> int:

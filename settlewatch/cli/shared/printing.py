@@ -2,14 +2,13 @@
 
 from collections.abc import Iterable
 
-from settlewatch.cli.common import print_table
+from settlewatch.cli.shared.output import print_table, when
 from settlewatch.config.site import Site
 from settlewatch.config.structure import Structure
 from settlewatch.domain.alarms import Alarm, AlarmEvent
 from settlewatch.domain.assessment import PointState
 from settlewatch.domain.outlook import Outlook
 from settlewatch.domain.status import Status
-from settlewatch.domain.times import iso
 from settlewatch.i18n import phrases
 from settlewatch.i18n.catalogue import name_of
 from settlewatch.i18n.events import event_message
@@ -17,10 +16,6 @@ from settlewatch.instruments import QUANTITIES, Quantity
 from settlewatch.views.quantities import brief_decimals, coarse_decimals
 
 _RATE_UNIT = "mm/day"  # heads the column of rates. A rate in another unit names its own.
-
-
-def when(site: Site, time_ms: int | None) -> str:
-    return "never" if time_ms is None else iso(time_ms - time_ms % 1000, site.zone)
 
 
 def print_status(site: Site, structure: Structure, status: Status) -> None:

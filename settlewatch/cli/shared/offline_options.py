@@ -1,23 +1,23 @@
 """What the offline commands share."""
 
 from pathlib import Path
-from typing import Annotated
 
-import typer
+from click import IntRange, option
 lazy import pandas as pd
 
-from settlewatch.cli.common import note
+from settlewatch.cli.shared.options import PATH
+from settlewatch.cli.shared.output import note
 from settlewatch.domain.errors import InputError
 lazy from settlewatch.offline.figures import check_plot_path
 lazy from settlewatch.offline.saved import check_writable
 lazy from settlewatch.recorded.tables.loading import read_table
 
-SheetOption = Annotated[str | None, typer.Option(help="The sheet of a workbook.")]
-PlotOption = Annotated[Path | None, typer.Option(help="Write a picture: .png, .svg or .pdf.")]
-SeedOption = Annotated[int, typer.Option(min=0, max=2**31 - 1000, help="Seed of random choices.")]
-GroupOption = Annotated[
-    str | None, typer.Option(help="A column whose rows belong together, and share a fold.")
-]
+sheet_option = option("--sheet", help="The sheet of a workbook.")
+plot_option = option("--plot", type=PATH, help="Write a picture: .png, .svg or .pdf.")
+seed_option = option(
+    "--seed", type=IntRange(0, 2**31 - 1000), default=0, help="Seed of random choices."
+)
+group_option = option("--group", help="A column whose rows belong together, and share a fold.")
 
 
 def open_table(path: Path, sheet: str | None = None, plot: Path | None = None) -> pd.DataFrame:

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
 
-import typer
-from typer.core import TyperGroup
+from click import Context, option
 
+from settlewatch.cli.shared.options import OrderedGroup
 from settlewatch.config.load import load_site
 from settlewatch.config.site import Site
 from settlewatch.config.structure import Structure
@@ -16,24 +16,25 @@ from settlewatch.domain.times import Duration, now_ms, parse_time
 from settlewatch.store.base import Store
 lazy from settlewatch.store.open import open_store
 
-ByOption = Annotated[
-    str, typer.Option("--by", metavar="NAME", envvar="SETTLEWATCH_USER", help="Your name.")
-]
-CommentOption = Annotated[
-    str, typer.Option("--comment", "-m", metavar="TEXT", help="What you saw or did, and why.")
-]
-StructureOption = Annotated[
-    str | None, typer.Option("--structure", "-s", metavar="ID", help="The building.")
-]
-SinceOption = Annotated[
-    str | None, typer.Option(metavar="WHEN", help="A date, a time, or a span back such as 7d.")
-]
+by_option = option(
+    "--by",
+    metavar="NAME",
+    required=True,
+    envvar="SETTLEWATCH_USER",
+    show_envvar=True,
+    help="Your name.",
+)
+_comment = partial(option, "--comment", "-m", help="What you saw or did, and why.")
+comment_option = _comment(default="", show_default=False)
+required_comment_option = _comment(required=True)
+structure_option = option("--structure", "-s", metavar="ID", help="The building.")
+since_option = option("--since", metavar="WHEN", help="A date, a time, or a span back such as 7d.")
 
 
-class ListByDefault(TyperGroup):
+class ListByDefault(OrderedGroup):
     """`COMMAND SITE` means `COMMAND list SITE`."""
 
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+    def parse_args(self, ctx: Context, args: list[str]) -> list[str]:
         if args and args[0] not in (*self.commands, *ctx.help_option_names):
             misspelt = len(args) > 1 and not (args[0].startswith("-") or Path(args[0]).exists())
             if not misspelt or args[1].startswith("-"):
@@ -65,8 +66,3 @@ def since_ms(site: Site, since: str | None) -> int:
         return max(0, now_ms() - Duration(since).ms)
     except InputError:
         return parse_time(since, site.zone)
-
-
-def printable(text: str) -> str:
-    """People's words must not steer the terminal."""
-    return "".join(c if c.isprintable() else " " for c in text)

@@ -4,31 +4,27 @@ import math
 from dataclasses import dataclass
 from datetime import tzinfo
 from pathlib import Path
-from typing import Annotated
+from typing import Any
 
-import typer
+from click import argument, option
 
-from settlewatch.cli.common import note
+from settlewatch.cli.shared.options import PATH, combined
+from settlewatch.cli.shared.output import note
+from settlewatch.cli.shared.reading import read_options, reading_options
 from settlewatch.domain.errors import InputError
 from settlewatch.domain.times import DAY_MS, iso, parse_time
-from settlewatch.recorded.options import ReadOptions
 lazy from settlewatch.forecast.series.history import History, read_history
 lazy from settlewatch.recorded.picking import measured, pick
 lazy from settlewatch.recorded.series import read_series
 
-FileArgument = Annotated[
-    Path, typer.Argument(metavar="FILE", help="A recorded file, as `inspect` reads it.")
-]
-SeriesOption = Annotated[
-    list[str] | None,
-    typer.Option("--series", metavar="NAME", help="Only this series; may be repeated."),
-]
-UntilOption = Annotated[
-    str | None, typer.Option("--until", metavar="TIME", help="Leave out later readings.")
-]
-PlotOption = Annotated[
-    Path | None, typer.Option("--plot", metavar="PATH", help="Draw to a .png, .svg or .pdf file.")
-]
+# `read_chosen` takes these.
+series_options = combined(
+    argument("file", type=PATH, help="A recorded file, as `inspect` reads it."),
+    option("--series", metavar="NAME", multiple=True, help="Only this series; may be repeated."),
+    option("--until", metavar="TIME", help="Leave out later readings."),
+    reading_options,
+)
+plot_option = option("--plot", type=PATH, help="Draw to a .png, .svg or .pdf file.")
 
 MOST_DAYS = 36_500
 _MOST_PLOTTED = 24
@@ -58,15 +54,15 @@ class Chosen:
 
 
 def read_chosen(
-    file: Path, names: list[str] | None, until: str | None, options: ReadOptions
+    file: Path, series: tuple[str, ...], until: str | None, **reading: Any
 ) -> list[Chosen]:
     """The named series, or else all that are neither temperatures nor counters."""
-    recorded = read_series(file, options)
+    recorded = read_series(file, read_options(**reading))
     for remark in recorded.notes:
         note(remark)
     until_ms = parse_time(until, recorded.zone) if until else math.inf
     chosen = []
-    for name in dict.fromkeys(names or [one.name for one in measured(recorded)]):
+    for name in dict.fromkeys(series or [one.name for one in measured(recorded)]):
         one = pick(recorded, name)
         kept = one.time_ms <= until_ms
         if not kept.any():

@@ -1,30 +1,16 @@
-"""What the commands share: their set-up, usual arguments and ways of printing."""
+"""Print results as JSON or tables, and remarks on standard error."""
 
 import sys
 from collections.abc import Iterable, Sequence
-from pathlib import Path
-from typing import Annotated
 
-import typer
 lazy import msgspec
 lazy from rich import box
 lazy from rich.console import Console
 lazy from rich.table import Column, Table
 lazy from rich.text import Text
 
-SiteArgument = Annotated[Path, typer.Argument(metavar="SITE", help="The site file, or its folder.")]
-JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
-
-
-def new_app(help: str | None = None) -> typer.Typer:
-    """Plain help and tracebacks: Rich's are slow to load, and its tracebacks can show secrets."""
-    return typer.Typer(
-        help=help,
-        add_completion=False,
-        rich_markup_mode=None,
-        pretty_exceptions_enable=False,
-        context_settings={"help_option_names": ["-h", "--help"]},
-    )
+lazy from settlewatch.config.site import Site
+lazy from settlewatch.domain.times import iso
 
 
 def print_json(document: object) -> None:
@@ -46,3 +32,13 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], title: str
 def note(message: str) -> None:
     """Progress and remarks go to standard error."""
     print(message, file=sys.stderr)
+
+
+def printable(text: str) -> str:
+    """People's words must not steer the terminal."""
+    return "".join(c if c.isprintable() else " " for c in text)
+
+
+def when(site: Site, time_ms: int | None) -> str:
+    """Return the time in the site's zone, to the second."""
+    return "never" if time_ms is None else iso(time_ms - time_ms % 1000, site.zone)
