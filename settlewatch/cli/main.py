@@ -1,8 +1,10 @@
 """The `settlewatch` command. Only the module of the command that was asked for is loaded."""
 
+import gc
 import os
 import sys
 from importlib import import_module
+lazy from collections.abc import Callable
 lazy from difflib import get_close_matches
 lazy from importlib.metadata import version
 lazy from traceback import extract_tb
@@ -69,7 +71,7 @@ def overview() -> str:
     return "\n".join(lines)
 
 
-def run(arguments: list[str]) -> None:
+def run(arguments: list[str], after_loading: Callable[[], None] = lambda: None) -> None:
     name = arguments[0] if arguments else "--help"
     known = [command for commands in COMMANDS.values() for command in commands]
     if name in ("--help", "-h"):
@@ -78,6 +80,7 @@ def run(arguments: list[str]) -> None:
         print(f"settlewatch {version('settlewatch')}")
     elif name in known:
         module = import_module(f"settlewatch.cli.{'import_' if name == 'import' else name}")
+        after_loading()
         _invoke(module.app, f"settlewatch {name}", arguments[1:])
     else:
         hint = "".join(f" Did you mean {near!r}?" for near in get_close_matches(name, known, n=1))
@@ -100,7 +103,8 @@ def main() -> None:
     # Our matrices are small and our parallelism is by process: BLAS threads only cost time.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
-        run(sys.argv[1:])
+        # What is loaded stays, and searching it for garbage only slows a short command.
+        run(sys.argv[1:], after_loading=gc.freeze)
     except SettlewatchError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)

@@ -26,6 +26,7 @@ def exit_of_check_that_raises(error, monkeypatch):
 
     monkeypatch.setattr(check.app, "callback", fail)
     monkeypatch.setattr("sys.argv", ["settlewatch", "check", "site.toml"])
+    monkeypatch.setattr("gc.freeze", lambda: None)
     monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")
     with pytest.raises(SystemExit) as stopped:
         main()
