@@ -9,6 +9,7 @@ from settlewatch.alerts.messages import Writer
 from settlewatch.alerts.routes import routes_of
 from settlewatch.config.site import Site
 from settlewatch.domain.errors import InputError
+from settlewatch.i18n.english import in_english
 
 
 class ChannelResult(Struct, frozen=True):
@@ -29,7 +30,9 @@ def send_test_messages(site: Site, wanted: str | None) -> list[ChannelResult]:
 
     def send(to: Channel) -> ChannelResult:
         reason = to.send(writer.test(to.route.language, to.route.name), set())
-        return ChannelResult(to.route.name, to.service, not reason, reason)
+        return ChannelResult(
+            to.route.name, to.service, not reason, in_english(reason) if reason else None
+        )
 
     with ThreadPoolExecutor(8) as pool:
         return list(pool.map(send, channels))

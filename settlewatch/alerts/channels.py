@@ -12,6 +12,7 @@ from settlewatch.alerts import robots
 from settlewatch.alerts.messages import Message
 from settlewatch.alerts.routes import Route
 from settlewatch.domain.errors import InputError
+from settlewatch.domain.text import Text
 from settlewatch.i18n.catalogue import say
 
 # Both write URLs, and so secrets, to the log.
@@ -68,7 +69,7 @@ class Channel:
             else min(self._plugin.body_maxlen, MAX_DIGEST_BYTES)
         )
 
-    def send(self, message: Message, delivered: Delivered) -> str | None:
+    def send(self, message: Message, delivered: Delivered) -> str | Text | None:
         """None if it was delivered, else the reason, with no secret in it."""
         title = _CONTROL.sub(" ", message.title.replace("\n", " "))
         body, attachment = _CONTROL.sub(" ", message.body), message.attachment
@@ -82,21 +83,21 @@ class Channel:
             reason = self._post(self._robot, f"{title}\n{body}", delivered)
         else:
             reason = self._notify(Message(title, body, message.tone, attachment), delivered)
-        return reason and self._redact(reason)[:300]
+        return reason and self._redact(reason)
 
     def requests_for(self, message: Message) -> int:
         """A robot counts each part of a long text against its limit."""
         text = neutralise(f"{message.title}\n{message.body}")
         return len(_pieces(text, self.max_bytes)) if self._robot else 1
 
-    def _post(self, robot: robots.Robot, text: str, delivered: Delivered) -> str | None:
+    def _post(self, robot: robots.Robot, text: str, delivered: Delivered) -> str | Text | None:
         for piece in _pieces(text, self.max_bytes):
             if piece not in delivered and (reason := robot.post(piece)):
                 return reason
             delivered.add(piece)
         return None
 
-    def _notify(self, message: Message, delivered: Delivered) -> str | None:
+    def _notify(self, message: Message, delivered: Delivered) -> str | Text | None:
         self._record.delivered = delivered
         with apprise.Apprise(self._plugin, asset=_ASSET).notify(
             message.body,
@@ -107,16 +108,19 @@ class Channel:
         ) as result:
             if result:
                 return None
-            return " ".join(entry.message for entry in result.logs()) or "no reason was given"
+            return " ".join(entry.message for entry in result.logs()) or Text("detail.no_reason")
 
-    def _redact(self, reason: str) -> str:
+    def _redact(self, reason: str | Text) -> str | Text:
+        if isinstance(reason, Text):
+            values = {name: self._redact(str(value)) for name, value in reason.values.items()}
+            return Text.of(reason.key, **values)
         table = self.route.table
         words = re.split(r"[/:@?&=,]", table.url.partition("://")[2])
         public = getattr(self._plugin, "smtp_host", None)
         for word in (*words, table.secret or ""):
             if len(word) >= 6 and word != public:
                 reason = reason.replace(word, "...").replace(unquote(word), "...")
-        return _CONTROL.sub(" ", reason.replace("\n", " "))
+        return _CONTROL.sub(" ", reason.replace("\n", " "))[:300]
 
 
 class _DeliveryRecord:

@@ -17,7 +17,9 @@ from settlewatch.alerts.sender import ChannelSender
 from settlewatch.alerts.tables import create_tables
 from settlewatch.config.site import Site
 from settlewatch.domain.health import Health
+from settlewatch.domain.text import Text
 from settlewatch.domain.times import DAY_MS, now_ms
+from settlewatch.i18n.english import in_english
 
 log = logging.getLogger(__name__)
 
@@ -90,9 +92,10 @@ class Delivery:
             return channel.gap_s if sender.step(now_ms()) else max(POLL_S, channel.gap_s)
         except Exception as error:
             # Only its kind: the text of an error from the network can hold the URL.
-            reason = f"notify {channel.route.name} failed with {type(error).__name__}."
-            log.error(reason)
-            self._health.fail(channel.route.fault_cause, f"{reason} See `settlewatch doctor`.")
+            route = channel.route
+            text = Text.of("detail.channel_error", channel=route.name, error=type(error).__name__)
+            log.error("%s", in_english(text))
+            self._health.fail(route.fault_cause, text)
             return 5
 
     def _tidy(self) -> None:
@@ -146,5 +149,4 @@ class Heartbeat:
         if not reason:
             self._health.recover("heartbeat")
         elif self._failures >= HEARTBEAT_FAILURES:
-            detail = f"The watchdog can't be reached ({reason}). Check heartbeat_url."
-            self._health.fail("heartbeat", detail)
+            self._health.fail("heartbeat", Text.of("detail.heartbeat", reason=reason))

@@ -16,6 +16,7 @@ from settlewatch.domain.health import SystemFault
 from settlewatch.domain.journal import Entry
 from settlewatch.domain.outlook import Outlook
 from settlewatch.domain.sweeps import OK
+from settlewatch.domain.text import Text
 from settlewatch.domain.times import DAY_MS, HOUR_MS, MINUTE_MS
 
 STATE_FORMAT = 2  # 1 held events with finished wording, and is still read
@@ -271,16 +272,16 @@ class AlarmMachine:
 
     def _persistent_faults(
         self, time_ms: int, faults: Mapping[str, Sequence[SystemFault]]
-    ) -> dict[str, dict[str, str]]:
+    ) -> dict[str, dict[str, str | Text]]:
         """The faults that outlived the grace period: cause -> sender -> detail."""
         pending_ms: dict[str, int] = {}
-        persistent: dict[str, dict[str, str]] = {}
+        persistent: dict[str, dict[str, str | Text]] = {}
         for sender, own in sorted(faults.items()):
             for fault in own:
                 key = f"{fault.cause}\n{sender}"
                 pending_ms[key] = min(self._state.pending_ms.get(key, time_ms), time_ms)
                 if time_ms - pending_ms[key] >= self._settings.system_after.ms:
-                    persistent.setdefault(fault.cause, {})[sender] = fault.detail
+                    persistent.setdefault(fault.cause, {})[sender] = fault.wording
         self._state.pending_ms = pending_ms
         return persistent
 

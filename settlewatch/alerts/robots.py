@@ -13,6 +13,8 @@ from urllib.parse import urlsplit
 
 import requests
 
+from settlewatch.domain.text import Text
+
 type Service = Literal["DingTalk", "WeCom", "Feishu"]
 
 TIMEOUT_S = 8
@@ -35,7 +37,7 @@ class Robot:
     secret: str | None = field(default=None, repr=False)
     phones: tuple[str, ...] = ()  # DingTalk mentions their owners
 
-    def post(self, text: str) -> str | None:
+    def post(self, text: str) -> Text | None:
         """None if the robot took the text, else why it did not."""
         query, payload = self._request(text)
         try:
@@ -43,15 +45,20 @@ class Robot:
                 self.address, params=query, json=payload, timeout=TIMEOUT_S, allow_redirects=False
             )
         except requests.RequestException as error:
-            return f"{self.service} could not be reached ({type(error).__name__})"
+            return Text.of(
+                "detail.robot_unreachable", service=self.service, error=type(error).__name__
+            )
         try:
             answer = reply.json()
             code = answer["code" if self.service == "Feishu" else "errcode"]
         except ValueError, KeyError, TypeError:
-            return f"the reply (HTTP {reply.status_code}) did not come from a {self.service} robot"
+            return Text.of(
+                "detail.robot_absent", status=str(reply.status_code), service=self.service
+            )
         if code in (0, "0") and reply.status_code == 200:
             return None
-        return f"{self.service} refused it: {code} {answer.get('errmsg') or answer.get('msg')}"
+        said = f"{code} {answer.get('errmsg') or answer.get('msg')}".rstrip(".")
+        return Text.of("detail.robot_refused", service=self.service, answer=said)
 
     def _request(self, text: str) -> tuple[dict[str, str], dict[str, Any]]:
         if self.service == "Feishu":

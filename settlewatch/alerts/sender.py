@@ -14,7 +14,9 @@ from settlewatch.alerts.messages import Message, digest
 from settlewatch.alerts.queue import GATHER_MS, URGENT_RANK
 from settlewatch.domain.assessment import Language
 from settlewatch.domain.health import Health
+from settlewatch.domain.text import Text
 from settlewatch.domain.times import MINUTE_MS, SECOND_MS
+from settlewatch.i18n.english import in_english
 
 log = logging.getLogger(__name__)
 
@@ -136,20 +138,23 @@ class ChannelSender:
         tries = self._tries.get(row.id)
         return bool(row.message.attachment or (tries and tries.delivered))
 
-    def _failed(self, batch: list[_Row], reason: str, now_ms: int) -> None:
+    def _failed(self, batch: list[_Row], reason: str | Text, now_ms: int) -> None:
         for row in batch:
             tries = self._tries[row.id]
             tries.count, tries.last_ms = tries.count + 1, now_ms
         self._health.count("message_failures")
-        name = f"notify {self._route.name} ({self._channel.service})"
+        name, service = self._route.name, self._channel.service
         if self._tries[batch[0].id].count == 1:
-            log.warning("%s: not delivered, and will be tried again: %s", name, reason)
-        if now_ms - min(row.created_ms for row in batch) >= FAULT_AFTER_MS:
-            self._health.fail(
-                self._route.fault_cause,
-                f"Messages to {name} are not getting through: {reason.rstrip('.')}. They are kept "
-                "and tried again. Check the channel with `settlewatch alarms test`.",
+            log.warning(
+                "notify %s (%s): not delivered, and will be tried again: %s",
+                name,
+                service,
+                in_english(reason),
             )
+        if now_ms - min(row.created_ms for row in batch) >= FAULT_AFTER_MS:
+            reason = reason.rstrip(".") if isinstance(reason, str) else reason
+            text = Text.of("detail.not_delivered", channel=name, service=service, reason=reason)
+            self._health.fail(self._route.fault_cause, text)
 
     def _mark(self) -> None:
         """Record what was sent, and drop the incident's older messages, which it replaces."""

@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from settlewatch.domain.text import Text
 from settlewatch.domain.times import DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS, now_ms
 
 log = logging.getLogger(__name__)
@@ -90,7 +91,7 @@ class Clock:
         battery: bool,
     ) -> None:
         self.boot, self.saved = boot, saved
-        self.distrust_reason: str | None = None
+        self.distrust_reason: Text | None = None
         self.holding = False
         self.steps = 0
         self._now = first
@@ -101,23 +102,20 @@ class Clock:
         self._distrusted_at_ms = self._waiting_from_ms = first.ticks_ms
         self._onward_offset_ms = self._newest_ms + SECOND_MS - first.ticks_ms
         self._dated = False
-        self._notice: tuple[str, int] | None = None
+        self._notice: tuple[Text, int] | None = None
         if first.wall_ms < EARLIEST_MS:
-            self._distrust("it shows a date before 2025")
+            self._distrust(Text("detail.clock_early"))
         elif first.wall_ms < self._newest_ms - _SMALL_MS and newest_ms != saved.outlived_ms:
-            self._distrust("it is behind the newest reading")
+            self._distrust(Text("detail.clock_behind"))
         elif saved.synced_boot not in (None, boot) and not battery:
-            self._distrust("it has no battery, and has not been set since the board started")
+            self._distrust(Text("detail.clock_unset"))
         self.observe(first)
 
     @property
-    def fault(self) -> str | None:
+    def fault(self) -> Text | None:
         if self.distrust_reason:
-            fate = "held until it is set" if self.holding else "marked clock = unverified"
-            return (
-                f"The gateway's clock is in doubt: {self.distrust_reason}. Readings are {fate}. "
-                "Set the clock, or give the gateway a time server."
-            )
+            fate = Text("detail.clock_held" if self.holding else "detail.clock_unverified")
+            return Text.of("detail.clock", reason=self.distrust_reason, fate=fate)
         if self._notice and self._now.ticks_ms < self._notice[1]:
             return self._notice[0]
         return None
@@ -173,18 +171,15 @@ class Clock:
         if abs(step_ms) < _SMALL_MS:
             return
         if self._dated and not self.holding:
-            self._notice = (
-                f"The gateway's clock stepped by {step_ms / MINUTE_MS:+.0f} minutes, so the "
-                "readings on one side of the step are misdated by that much. Check its clock.",
-                self._now.ticks_ms + HOUR_MS,
-            )
+            text = Text.of("detail.clock_stepped", minutes=f"{step_ms / MINUTE_MS:+.0f}")
+            self._notice = text, self._now.ticks_ms + HOUR_MS
         if wall_ms >= max(EARLIEST_MS, self._newest_ms - _SMALL_MS):
             self._trust()
         elif not self.distrust_reason:
             self._onward_offset_ms = old_offset_ms
-            self._distrust("it stepped back, behind the newest reading")
+            self._distrust(Text("detail.clock_stepped_back"))
 
-    def _distrust(self, reason: str) -> None:
+    def _distrust(self, reason: Text) -> None:
         self.distrust_reason, self.holding = reason, True
         self._distrusted_at_ms = self._waiting_from_ms = self._now.ticks_ms
 

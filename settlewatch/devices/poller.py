@@ -20,6 +20,9 @@ from settlewatch.devices.steps import StepWatch
 from settlewatch.devices.sweeper import LONGEST_BACKOFF_S, Points, Station, Sweeper
 from settlewatch.domain.health import Health
 from settlewatch.domain.sweeps import TEMPERATURE
+from settlewatch.domain.text import Text
+from settlewatch.i18n.english import in_english
+from settlewatch.store.schema import Field
 
 log = logging.getLogger(__name__)
 
@@ -105,7 +108,8 @@ class Poller:
                     return
                 except Exception as error:
                     log.exception("Polling bus %r failed, and goes on", self._bus.id)
-                    self._health.fail(self._name, f"Bus {self._bus.id}: {error!r}. See the log.")
+                    text = Text.of("detail.bus", bus=self._bus.id, problem=repr(error))
+                    self._health.fail(self._name, Text.of("detail.see_log", problem=text))
                     self._master.close()
                     stop.wait(_AFTER_FAILURE_S)
         finally:
@@ -156,9 +160,9 @@ class Poller:
 
     def _report(self, sweep_s: float) -> None:
         self._health.count("sweeps")
-        self._health.gauge("sweep_s", sweep_s)
+        self._health.gauge(Field.SWEEP_S, sweep_s)
         for name, count in (self._master.counts - self._reported).items():
-            self._health.count(f"bus_{name.partition('-')[0]}", count)
+            self._health.count(Field.BUS_PREFIX + name.partition("-")[0], count)
         self._reported = self._master.counts.copy()
 
     def _keep_open(self) -> None:
@@ -180,9 +184,10 @@ class Poller:
                 log.info("Bus %r is connected", self._bus.id)
             self._down_since_s = None
             self._health.recover(self._name)
-        elif self._master.problem:
+        elif problem := self._master.problem:
             if self._down_since_s is None:
                 self._down_since_s = now_s
-                log.warning("Bus %r: %s", self._bus.id, self._master.problem)
+                log.warning("Bus %r: %s", self._bus.id, in_english(problem))
             if now_s - self._down_since_s >= self._master.link.grace_s:
-                self._health.fail(self._name, f"Bus {self._bus.id}: {self._master.problem}")
+                text = Text.of("detail.bus", bus=self._bus.id, problem=problem)
+                self._health.fail(self._name, text)

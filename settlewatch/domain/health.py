@@ -2,16 +2,28 @@
 
 import threading
 import time
+from collections.abc import Callable
 
 from msgspec import Struct
 
+from settlewatch.domain.text import Text
 from settlewatch.domain.times import now_ms
+
+# A part of the service. It runs in a thread of its own until the event is set.
+type Part = Callable[[threading.Event], None]
 
 
 class SystemFault(Struct, frozen=True):
+    """`text` says what happened and what to do, with no secrets, and `detail` is its English."""
+
     cause: str  # stable, such as "disk-full"; one system alarm stands for each
-    detail: str  # what happened and what to do, with no secrets
+    detail: str  # empty until the report leaves its process; all that version 0.1 writes and reads
     since_ms: int
+    text: Text | None = None
+
+    @property
+    def wording(self) -> str | Text:
+        return self.text or self.detail
 
 
 class HealthReport(Struct, frozen=True):
@@ -31,10 +43,11 @@ class Health:
         self._figures: dict[str, float] = {}
         self._due_s: dict[str, float] = {}
 
-    def fail(self, cause: str, detail: str) -> None:
+    def fail(self, cause: str, text: Text) -> None:
         with self._lock:
             known = self._faults.get(cause)
-            self._faults[cause] = SystemFault(cause, detail, known.since_ms if known else now_ms())
+            since_ms = known.since_ms if known else now_ms()
+            self._faults[cause] = SystemFault(cause, "", since_ms, text)
 
     def recover(self, cause: str) -> None:
         with self._lock:
@@ -64,8 +77,9 @@ class Health:
         stalls = [
             SystemFault(
                 f"stalled:{part}",
-                f"{part} has stopped making progress. See the log, and restart the service.",
+                "",
                 time_ms - round(late_s * 1000),
+                Text.of("detail.stalled", part=part),
             )
             for part, late_s in self.stalled().items()
         ]

@@ -1,10 +1,13 @@
 """The documents that workers keep in the store, so that any machine can show the current state."""
 
+from collections.abc import Mapping
+
 from msgspec import Struct
 
 from settlewatch.domain.alarms import Alarm
 from settlewatch.domain.assessment import Assessment, DataState, Finding, Trigger
 from settlewatch.domain.outlook import GradeOutlook, Outlook, TrackRecord
+from settlewatch.domain.text import Text
 
 
 class Status(Struct, frozen=True, kw_only=True):
@@ -53,4 +56,4 @@ class SiteStatus(Struct, frozen=True, kw_only=True):
     time_ms: int
     fresh_until_ms: int  # after this the workers are presumed down
     alarms: tuple[Alarm, ...]  # system alarms
-    off: dict[str, str] = {}  # feature -> why it is off
+    off: Mapping[str, str | Text] = {}  # feature -> why it is off; version 0.1 stored English

@@ -39,8 +39,10 @@ def name_of(language: Language, table: str, name: object) -> str:
     return catalogue(language).get(f"{table}.{name}", str(name))
 
 
-def render(text: Text, language: Language) -> str:
+def render(text: str | Text, language: Language) -> str:
     """Return a Text in words. An unknown key or a missing value never stops an alarm."""
+    if isinstance(text, str):
+        return text
     if not text.key:
         return text.finished.get(language, text.finished[FALLBACK])
     wording = catalogue(language).get(text.key)
@@ -50,6 +52,15 @@ def render(text: Text, language: Language) -> str:
     values = _Values(text, language)
     shown = listed(language, (format(values[key]) for key in text.values))
     return f"{shown}: {name}" if shown else name
+
+
+def is_known_detail(text: Text, depth: int = 5) -> bool:
+    """Whether a fault's text from another machine is sure to be shown and saved whole."""
+    known = depth > 0 and text.key.startswith("detail.") and text.key in catalogue(FALLBACK)
+    return known and all(
+        isinstance(value, str) or (isinstance(value, Text) and is_known_detail(value, depth - 1))
+        for value in text.values.values()
+    )
 
 
 def listed(language: Language, items: Iterable[str]) -> str:
@@ -78,8 +89,7 @@ class _Values:
         if isinstance(value, Text):
             return _Phrase(render(value, language))
         if isinstance(value, tuple):
-            items = [item if isinstance(item, str) else render(item, language) for item in value]
-            return _List(items, language)
+            return _List([render(item, language) for item in value], language)
         return value
 
 

@@ -69,10 +69,6 @@ def describe_limit(criterion: str, value: float, derived: Derived, language: Lan
     return render(Text.of("finding.limit_on", limit=limit, what=what), language)
 
 
-def fault_name(cause: str, language: Language) -> str:
-    return name_of(language, "fault", cause)
-
-
 def criterion_name(criterion: str, language: Language) -> str:
     return name_of(language, "criterion", criterion)
 

@@ -6,6 +6,8 @@ import time
 from pathlib import Path
 
 from settlewatch.domain.health import Health
+from settlewatch.domain.text import Text
+from settlewatch.i18n.english import in_english
 
 LOW_DISK_BYTES = 100_000_000
 
@@ -19,14 +21,14 @@ class Fault:
         self._since_s: float | None = None
         self._raised_s: float | None = None
 
-    def fail(self, detail: str, *, at_once: bool = False) -> None:
+    def fail(self, text: Text, *, at_once: bool = False) -> None:
         now_s = time.monotonic()
         if self._since_s is None:
             self._since_s = now_s
-            log.warning("%s", detail)
+            log.warning("%s", in_english(text))
         if at_once or now_s - self._since_s >= self._after_s:
             self._raised_s = now_s
-            self._health.fail(self._cause, detail)
+            self._health.fail(self._cause, text)
 
     def clear(self) -> None:
         if self._since_s is None:
@@ -46,6 +48,8 @@ def check_disk(folder: Path, fault: Fault) -> None:
         return
     free_bytes = disk.f_bavail * disk.f_frsize
     if free_bytes < LOW_DISK_BYTES:
-        fault.fail(f"Only {free_bytes / 1e6:.0f} MB is free on the disk of {folder}. Free space.")
+        fault.fail(
+            Text.of("detail.disk_low", free_mb=f"{free_bytes / 1e6:.0f}", folder=str(folder))
+        )
     else:
         fault.clear()

@@ -8,6 +8,7 @@ from functools import cache, partial
 
 from settlewatch.config.site import Site
 from settlewatch.domain.health import Health
+from settlewatch.domain.text import Text
 from settlewatch.ingest.faults import Fault, check_disk
 from settlewatch.ingest.helper_thread import HelperThread
 from settlewatch.ingest.intake import Intake
@@ -16,6 +17,7 @@ from settlewatch.ingest.spool.outbox import Outbox
 from settlewatch.ingest.subscriber import Subscriber, sender_of
 from settlewatch.ingest.wire import join_message
 from settlewatch.store.base import Store, StoreError
+from settlewatch.store.documents import write_health_reports
 
 LOCAL_SENDER = "local"
 GRACE_S = 60  # a broker or database that restarts within this is no fault
@@ -117,7 +119,7 @@ class Ingester:
         try:
             worked = step()
         except StoreError as error:
-            self._store_down.fail(f"Readings are waiting to be stored. {error}")
+            self._store_down.fail(Text.of("detail.readings_waiting", error=error.text))
             self._retry_s = min(1.5 * self._retry_s, _RETRY_S[1])
             return None
         self._store_down.clear()
@@ -153,7 +155,7 @@ class Ingester:
         """They must not hold up readings, and newer ones will come."""
         if reports := {name: subscriber.reports.pop(name) for name in list(subscriber.reports)}:
             with suppress(StoreError):
-                self._store.put_documents("health", reports)
+                write_health_reports(self._store, reports)
 
     def _adopt(self, subscriber: Subscriber) -> bool:
         """Store a block that a dead ingester left in this folder, if there is one."""

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from settlewatch.config.site import Site
 from settlewatch.domain.health import Health
 from settlewatch.domain.sweeps import Sweep
+from settlewatch.domain.text import Text
 from settlewatch.domain.times import now_ms
 from settlewatch.ingest.faults import Fault
 from settlewatch.ingest.spool import rejected
@@ -13,6 +14,7 @@ from settlewatch.ingest.spool.spool_file import SpoolFile
 from settlewatch.ingest.validation import MessageId, Rejection, Validator
 from settlewatch.ingest.wire import Receipt, encode_message
 from settlewatch.store.base import Refusal, Store
+from settlewatch.store.schema import Field
 
 type Validated = tuple[str, MessageId, list[Sweep], list[Rejection]]  # the first is the sender
 
@@ -68,11 +70,8 @@ class Intake:
         sweeps = [sweep for _, _, some, _ in validated for sweep in some]
         if refusals := self._store.write(sweeps) if sweeps else []:
             _attribute(refusals, validated)
-            self._refusing.fail(
-                f"The database refuses some readings: {refusals[0].reason}. "
-                "See `settlewatch rejected`."
-            )
-        self._health.count("sweeps_stored", len(sweeps))
+            self._refusing.fail(Text.of("detail.readings_refused", reason=refusals[0].reason))
+        self._health.count(Field.SWEEPS_STORED, len(sweeps))
 
     def _set_aside(self, rejections: Sequence[rejected.NewRejection]) -> bool:
         self._health.count("set_aside", len(rejections))

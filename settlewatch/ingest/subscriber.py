@@ -14,6 +14,7 @@ from msgspec import structs
 from settlewatch.config.site import Site
 from settlewatch.domain.health import HealthReport
 from settlewatch.domain.times import now_ms
+from settlewatch.i18n.catalogue import is_known_detail
 from settlewatch.ingest.faults import Fault
 from settlewatch.ingest.helper_thread import HelperThread
 from settlewatch.ingest.mqtt.link import Link
@@ -154,7 +155,14 @@ class Subscriber:
             return False
         # Its age is judged on the server, so the server's clock dates it.
         figures = report.figures | {"clock_ahead_s": round((report.time_ms - now_ms()) / 1000)}
-        report = structs.replace(report, sender=sender, time_ms=now_ms(), figures=figures)
+        # A newer gateway may use keys that are unknown here. Its English then stands.
+        faults = tuple(
+            fault
+            if fault.text and is_known_detail(fault.text)
+            else structs.replace(fault, text=None)
+            for fault in report.faults
+        )
+        report = HealthReport(sender, now_ms(), faults, figures)
         if len(self.reports) < _MAX_SENDERS:
             self.reports[sender] = msgspec.json.encode(report)
         self._inbox.changed.set()

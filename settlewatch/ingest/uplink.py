@@ -12,6 +12,7 @@ import msgspec
 from settlewatch.config.site import Site
 from settlewatch.domain.files import write_atomically
 from settlewatch.domain.health import Health
+from settlewatch.i18n.english import with_details
 from settlewatch.ingest.faults import Fault
 from settlewatch.ingest.mqtt.link import Link
 from settlewatch.ingest.mqtt.packets import Acknowledge, Message
@@ -141,5 +142,6 @@ class Uplink:
         causes = {fault.cause for fault in report.faults}
         due_s, reported = self._reported
         if causes != reported or time.monotonic() >= due_s:
-            link.publish(topic(self._site.id, "health", self._sender), msgspec.json.encode(report))
+            payload = msgspec.json.encode(with_details(report))
+            link.publish(topic(self._site.id, "health", self._sender), payload)
             self._reported = (time.monotonic() + HEALTH_S, causes)

@@ -17,14 +17,13 @@ from settlewatch.devices.poller import Poller, polled_structure
 from settlewatch.devices.sweeper import Points
 from settlewatch.domain.errors import InputError
 from settlewatch.domain.files import write_atomically
-from settlewatch.domain.health import Health
+from settlewatch.domain.health import Health, Part
 from settlewatch.domain.sweeps import Sweep
 from settlewatch.ingest.spool.outbox import Outbox
 lazy from settlewatch.ingest.uplink import Uplink
 
 log = logging.getLogger(__name__)
 
-type Part = Callable[[threading.Event], None]
 _MOST_WAITING = 10_000  # sweeps; beyond this, the pollers wait for the disk
 _SLICE_S = 0.5
 

@@ -14,8 +14,8 @@ from settlewatch.config.roles import ROLES
 from settlewatch.config.site import Site
 from settlewatch.config.web import Web
 from settlewatch.domain.errors import InputError, SettlewatchError
-from settlewatch.domain.health import Health
-from settlewatch.service.supervisor import Run, SiteParts, supervise
+from settlewatch.domain.health import Health, Part
+from settlewatch.service.supervisor import SiteParts, supervise
 lazy from settlewatch.alerts.delivery import Delivery, check_channels
 lazy from settlewatch.ingest.ingester import Ingester
 lazy from settlewatch.service.gateway import gateway_parts
@@ -62,7 +62,7 @@ class Service:
         health = Health(
             site.mqtt.sender_id if site.mqtt and sends else socket.gethostname() + suffix
         )
-        parts: dict[str, Run] = {}
+        parts: dict[str, Part] = {}
         if set(roles) != {"gateway"}:
             store = self._stack.enter_context(closing(open_store(site)))
             if "web" in roles:
@@ -77,7 +77,7 @@ class Service:
             raise InputError(f"Site {site.id!r} has nothing to poll. Add a [[bus]] and devices.")
         return SiteParts(site.data_dir, health, parts)
 
-    def _workers(self, site: Site, store: Store, health: Health, pool: Pool) -> dict[str, Run]:
+    def _workers(self, site: Site, store: Store, health: Health, pool: Pool) -> dict[str, Part]:
         check_channels(site)
         self._stack.enter_context(claim_data_dir(site))
         StateFile(site).close()
@@ -90,7 +90,7 @@ class Service:
             "delivery": Delivery(site, state_path(site), health).run,
         }
 
-    def _web(self, site: Site, store: Store, health: Health) -> tuple[Site, Run]:
+    def _web(self, site: Site, store: Store, health: Health) -> tuple[Site, Part]:
         """Also gives the site with the page's real address, for links in messages."""
         try:
             server = WebServer(site, store, health)

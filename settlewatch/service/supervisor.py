@@ -5,17 +5,16 @@ import os
 import socket
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from settlewatch.domain.health import Health, SystemFault
+from settlewatch.domain.health import Health, Part
+from settlewatch.domain.text import Text
 from settlewatch.store.health_files import remove_report, write_report
 
 log = logging.getLogger(__name__)
-
-type Run = Callable[[threading.Event], None]
 
 _LONGEST_RESTART_S = 30.0
 _STEADY_S = 60.0
@@ -29,7 +28,7 @@ class SiteParts:
 
     data_dir: Path
     health: Health
-    parts: dict[str, Run]
+    parts: dict[str, Part]
 
 
 def supervise(sites: Sequence[SiteParts], stop: threading.Event) -> None:
@@ -43,14 +42,15 @@ def supervise(sites: Sequence[SiteParts], stop: threading.Event) -> None:
         thread.daemon = True  # a part stuck in a driver must not keep the process alive
         thread.start()
     _tell_systemd("READY=1")
-    written: dict[int, tuple[float, tuple[str, ...]]] = {}
+    written: dict[int, tuple[float, list[str]]] = {}
     while not stop.is_set():
         for number, each in enumerate(sites):
             report = each.health.report()
-            at_s, causes = written.get(number, (-_REPORT_EVERY_S, ()))
-            if causes != _causes(report.faults) or time.monotonic() - at_s >= _REPORT_EVERY_S:
+            at_s, written_causes = written.get(number, (-_REPORT_EVERY_S, []))
+            causes = [fault.cause for fault in report.faults]
+            if causes != written_causes or time.monotonic() - at_s >= _REPORT_EVERY_S:
                 write_report(each.data_dir, report)
-                written[number] = time.monotonic(), _causes(report.faults)
+                written[number] = time.monotonic(), causes
         if not any(each.health.stalled() for each in sites):
             _tell_systemd("WATCHDOG=1")
         stop.wait(1)
@@ -64,11 +64,7 @@ def supervise(sites: Sequence[SiteParts], stop: threading.Event) -> None:
         remove_report(each.data_dir, each.health.sender)
 
 
-def _causes(faults: Sequence[SystemFault]) -> tuple[str, ...]:
-    return tuple(fault.cause for fault in faults)
-
-
-def _keep_running(name: str, run: Run, health: Health, stop: threading.Event) -> None:
+def _keep_running(name: str, run: Part, health: Health, stop: threading.Event) -> None:
     delay_s = 0.5
     while not stop.is_set():
         steady = threading.Timer(_STEADY_S, health.recover, [f"crashed:{name}"])
@@ -79,7 +75,8 @@ def _keep_running(name: str, run: Run, health: Health, stop: threading.Event) ->
         except Exception as error:
             log.exception("%s failed and will be restarted", name)
             health.count("restarts")
-            health.fail(f"crashed:{name}", f"{name} failed ({type(error).__name__}). See the log.")
+            text = Text.of("detail.crashed", part=name, error=type(error).__name__)
+            health.fail(f"crashed:{name}", text)
         delay_s = 1.0 if steady.finished.is_set() else min(2 * delay_s, _LONGEST_RESTART_S)
         steady.cancel()
         stop.wait(delay_s)

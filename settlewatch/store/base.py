@@ -8,6 +8,7 @@ from msgspec import Struct
 from settlewatch.domain.errors import SettlewatchError
 from settlewatch.domain.journal import Entry
 from settlewatch.domain.sweeps import Sweep
+from settlewatch.i18n.english import TextError
 lazy from settlewatch.domain.record import Record
 
 # The times that InfluxDB can hold, from 1678 to 2261.
@@ -16,7 +17,7 @@ FIRST_MS, END_MS = -9_200_000_000_000, 9_200_000_000_000
 type Fields = dict[str, float | str]
 
 
-class StoreError(SettlewatchError):
+class StoreError(TextError, SettlewatchError):
     """The store is down, full or set up wrongly. The caller keeps its data and tries again."""
 
 

@@ -7,6 +7,7 @@ import msgspec
 
 from settlewatch.domain.files import write_atomically
 from settlewatch.domain.health import HealthReport
+from settlewatch.i18n.english import with_details
 
 
 def _path(data_dir: Path, sender: str) -> Path:
@@ -18,7 +19,7 @@ def write_report(data_dir: Path, report: HealthReport) -> None:
     # On a full disk the report still travels in memory and by MQTT.
     with suppress(OSError):
         path.parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(path, msgspec.json.encode(report))
+        write_atomically(path, msgspec.json.encode(with_details(report)))
 
 
 def remove_report(data_dir: Path, sender: str) -> None:

@@ -13,6 +13,7 @@ import urllib3
 from urllib3.exceptions import HTTPError, ProtocolError, SSLError
 
 from settlewatch.config.links import InfluxDb
+from settlewatch.domain.text import Text
 from settlewatch.store.base import StoreError
 from settlewatch.store.influx_lines import quoted
 from settlewatch.store.tls import tls_context
@@ -120,9 +121,9 @@ class InfluxClient:
             raise self.refusal(refused)
 
     def refusal(self, refused: dict[int, str]) -> StoreError:
+        count, reason = str(len(refused)), min(refused.values())
         return StoreError(
-            f"InfluxDB at {self._address} refused {len(refused)} lines: {min(refused.values())}. "
-            "Check the database's retention period, and that nothing else writes to it."
+            Text.of("detail.influx_refused", address=self._address, count=count, reason=reason)
         )
 
     def _post(self, body: bytes, precision: Precision) -> Reply:
@@ -174,11 +175,10 @@ class InfluxClient:
         results = [result for chunk in chunks for result in chunk.results]
         errors = [chunk.error for chunk in chunks] + [result.error for result in results]
         if error := max(errors, default=""):
-            return self._no_tables(
-                error, StoreError(f"InfluxDB at {self._address}: {error}. See its log.")
-            )
+            text = Text.of("detail.influx_error", address=self._address, error=error)
+            return self._no_tables(error, StoreError(text))
         if results and results[-1].partial:
-            raise StoreError(f"InfluxDB at {self._address} broke off its answer. Try again.")
+            raise StoreError(Text.of("detail.influx_broke_off", address=self._address))
         return [table for result in results for table in result.series]
 
     def _no_tables(self, reason: str, error: StoreError) -> list[Table]:
@@ -187,7 +187,7 @@ class InfluxClient:
             if self._version == "2":
                 raise self._failure(Reply(404, reason.encode()))
             return []
-        raise _TooWide(str(error)) if "Parquet files" in reason else error
+        raise _TooWide(error.text) if "Parquet files" in reason else error
 
     def _call(
         self,
@@ -198,7 +198,7 @@ class InfluxClient:
         again: bool = True,
     ) -> Reply:
         if time.monotonic() < self._quiet_until_s:
-            raise StoreError(f"InfluxDB at {self._address} is busy, and asked for a pause.")
+            raise StoreError(Text.of("detail.influx_busy", address=self._address))
         url = f"{self._address}{path}?{urlencode({'db': self._database} | parameters)}"
         try:
             # A redirect could carry the password elsewhere.
@@ -221,23 +221,30 @@ class InfluxClient:
         return reply
 
     def _unreachable(self, cause: Exception) -> StoreError:
-        remedy = "Check that it is running, and the url under [influxdb]."
-        if isinstance(cause, SSLError):
-            remedy = "Check ca_file under [influxdb], and that the certificate names this host."
-        detail = str(cause).rpartition(": ")[2]
-        return StoreError(f"InfluxDB at {self._address} cannot be reached: {detail}. {remedy}")
+        tls = isinstance(cause, SSLError)
+        remedy = Text("detail.influx_check_tls" if tls else "detail.influx_check_url")
+        error = str(cause).rpartition(": ")[2]
+        return StoreError(
+            Text.of("detail.influx_unreachable", address=self._address, error=error, remedy=remedy)
+        )
 
     def _failure(self, reply: Reply) -> StoreError:
         if reply.status in (401, 403):
-            remedy = "Check the token, or the username and password, and their rights."
+            remedy = Text("detail.influx_check_login")
         elif reply.status == 404:
-            remedy = f"Create the database or bucket {self._database!r}, or correct the url."
+            remedy = Text.of("detail.influx_create", database=repr(self._database))
         elif reply.status < 400:
-            remedy = "That is not InfluxDB's answer: check the url, and any proxy."
+            remedy = Text("detail.influx_check_proxy")
         else:
-            remedy = "See its log, and check its disk."
+            remedy = Text("detail.influx_check_disk")
         return StoreError(
-            f"InfluxDB at {self._address} answered {reply.status}: {_reason(reply)}. {remedy}"
+            Text.of(
+                "detail.influx_answered",
+                address=self._address,
+                status=str(reply.status),
+                reason=_reason(reply),
+                remedy=remedy,
+            )
         )
 
 

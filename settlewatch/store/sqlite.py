@@ -11,6 +11,7 @@ import msgspec
 from settlewatch.domain.journal import Entry
 from settlewatch.domain.record import Record
 from settlewatch.domain.sweeps import Sweep
+from settlewatch.domain.text import Text
 from settlewatch.store import sqlite_sweeps
 from settlewatch.store.base import Arrivals, Refusal, Row, StoreError, in_effect_order, time_range
 from settlewatch.store.layout import clean_fields
@@ -48,10 +49,8 @@ class SqliteStore:
             with self._file.writing() if write else self._file.reading() as db:
                 yield db
         except (sqlite3.Error, OSError) as error:
-            raise StoreError(
-                f"{self._file.path}: {error}. Check the disk's free space and the folder's "
-                "permissions; if the file is damaged, move it away and restore a backup."
-            ) from None
+            text = Text.of("detail.sqlite", path=str(self._file.path), error=str(error))
+            raise StoreError(text) from None
 
     def write(self, sweeps: Sequence[Sweep]) -> list[Refusal]:
         self._insert(sqlite_sweeps.pack_sweeps(sweeps))

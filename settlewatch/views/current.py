@@ -1,6 +1,7 @@
 """The current state of a site and of one building, from the documents that the workers keep."""
 
 from collections import Counter
+from collections.abc import Mapping
 from datetime import tzinfo
 from math import inf
 
@@ -21,7 +22,9 @@ from settlewatch.domain.health import HealthReport
 from settlewatch.domain.journal import Entry
 from settlewatch.domain.outlook import GradeOutlook, Outlook, TimeToLimit, TrackRecord
 from settlewatch.domain.status import Summary
+from settlewatch.domain.text import Text
 from settlewatch.domain.times import DAY_MS, to_ms
+from settlewatch.i18n.english import with_details
 from settlewatch.i18n.phrases import describe_finding
 from settlewatch.store.base import Store
 from settlewatch.store.documents import (
@@ -39,7 +42,7 @@ class Workers(Struct, kw_only=True):
     running: bool
     time_ms: int | None = None
     alarms: tuple[Alarm, ...] = ()
-    off: dict[str, str] = {}
+    off: Mapping[str, str | Text] = {}
 
 
 class Line(Struct, kw_only=True):
@@ -137,7 +140,7 @@ def building(structure: Structure, store: Store, language: Language, now_ms: int
 
 def system(store: Store, own: HealthReport, now_ms: int) -> System:
     reports = read_health_reports(store)
-    senders = [report for _, report in sorted((reports | {own.sender: own}).items())]
+    senders = [with_details(report) for _, report in sorted((reports | {own.sender: own}).items())]
     return System(time_ms=now_ms, workers=workers_state(store, now_ms), senders=senders)
 
 

@@ -1,5 +1,6 @@
 """Words, numbers and times as a reader sees them, and the templates that use them."""
 
+import re
 from dataclasses import dataclass
 from datetime import tzinfo
 from functools import cache
@@ -12,10 +13,11 @@ from settlewatch.domain.assessment import Language, Limit
 from settlewatch.domain.journal import Entry
 from settlewatch.domain.outlook import Derived
 from settlewatch.domain.sweeps import TEMPERATURE
+from settlewatch.domain.text import Text
 from settlewatch.domain.times import DAY_MS, HOUR_MS, MINUTE_MS, to_datetime
 from settlewatch.i18n import LANGUAGES, phrases
 from settlewatch.i18n.catalogue import catalogue, name_of, say, upper_first
-from settlewatch.i18n.events import event_message
+from settlewatch.i18n.catalogue import render as render_text
 from settlewatch.store.results.days import limit_level
 from settlewatch.views.drawings import Mark, point_level
 from settlewatch.views.quantities import PLOTTED, brief_decimals, unit_of
@@ -23,6 +25,8 @@ from settlewatch.views.urgency import level_of
 
 FOLDER = Path(__file__).parent
 ABSENT = "–"
+# A change of settings is stored as "key: old -> new; ...", with values in JSON, or as one phrase.
+_FIXED_WORDS = re.compile(r"(?<=: )none(?= -> )|(?<= -> )none(?=; |$)|^the order of points$")
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,9 @@ class Wording:
     def named(self, table: str, name: str) -> str:
         """The word for a name from the data; a name with no word stands as it is."""
         return name_of(self.language, table, name)
+
+    def text(self, text: str | Text) -> str:
+        return render_text(text, self.language)
 
     def number(self, value: float | None, decimals: int = 2, sign: str = "") -> str:
         return ABSENT if value is None else f"{value:{sign}z.{decimals}f}"
@@ -142,7 +149,10 @@ class Wording:
 
     def detail(self, item: AlarmEvent | Entry) -> str:
         if isinstance(item, AlarmEvent):
-            return event_message(item, self.language)
+            return self.text(item.text)
+        if item.action == "settings-changed":
+            changes = _FIXED_WORDS.sub(lambda m: self.named("settings_change", m[0]), item.comment)
+            return f"{self.named('source', item.author)} · {changes}"
         measured = {} if item.alarm else item.values
         values = (f"{name} = {value:g}" for name, value in measured.items())
         until = f"→ {self.time(item.until_ms)}" if item.until_ms else ""

@@ -10,8 +10,11 @@ from dataclasses import dataclass
 from settlewatch.config.site import Site
 from settlewatch.domain.alarms import Alarm, AlarmEvent
 from settlewatch.domain.health import Health
+from settlewatch.domain.text import Text
 from settlewatch.domain.times import DAY_MS
+from settlewatch.i18n.english import error_text, in_english
 from settlewatch.store.base import Store
+from settlewatch.store.schema import Field
 from settlewatch.workers.jobs.batches import Batch, Failure, Job, run_in_worker, site_for_jobs
 from settlewatch.workers.jobs.forecasting import ForecastJob
 from settlewatch.workers.jobs.grading import Graded, GradeJob
@@ -65,7 +68,7 @@ class Dispatcher:
         announce: Announce,
     ) -> None:
         self.buildings = Buildings(site, state)
-        self.store_problem: str | None = None  # as the pool's workers last found it
+        self.store_problem: Text | None = None  # as the pool's workers last found it
         self._site, self._store, self._state = site_for_jobs(site), store, state
         self._pool, self._health, self._announce = pool, health, announce
         self._to_grade = {False: _Queue(), True: _Queue()}  # by whether the work is slow
@@ -97,7 +100,7 @@ class Dispatcher:
         self._unsaved = set()
         for building in buildings.values():
             self._enqueue(building, now_ms, grade=building.needs_grading(now_ms))
-        self._health.gauge("buildings_waiting", sum(map(len, self._to_grade.values())))
+        self._health.gauge(Field.BUILDINGS_WAITING, sum(map(len, self._to_grade.values())))
         self._health.gauge("forecasts_waiting", len(self._to_forecast))
 
     def advance(self, now_ms: int, *, starting_up: bool = False) -> None:
@@ -164,11 +167,11 @@ class Dispatcher:
     def _outcome(self, future: Future[Batch], running: _RunningBatch) -> Batch:
         if not future.done():
             self._pool.stop(future)
-            reason = "it took too long and was stopped"
+            reason = Text("detail.job_too_long")
         elif future.cancelled():
-            reason = "it was stopped"
+            reason = Text("detail.job_stopped")
         elif error := future.exception():
-            reason = f"its worker failed ({type(error).__name__}: {error})"
+            reason = Text.of("detail.worker_failed", error=error_text(error))
         else:
             return future.result()
         return Batch([Failure(reason)] * len(running.jobs))
@@ -176,9 +179,9 @@ class Dispatcher:
     def _finish(self, jobs: Sequence[Job], batch: Batch, now_ms: int) -> None:
         unread = (r.reason for r in batch.results if isinstance(r, Failure) and r.store_down)
         if reason := next(unread, None):
-            self.store_problem = f"A worker cannot read the store. {reason}"
+            self.store_problem = Text.of("detail.store_unreadable", error=reason)
         elif batch.write_error:
-            self.store_problem = f"Results cannot be stored. {batch.write_error}"
+            self.store_problem = Text.of("detail.results_not_stored", error=batch.write_error)
         elif any(isinstance(result, Graded) for result in batch.results):
             self.store_problem = None
         buildings = [self.buildings.by_id[job.structure.id] for job in jobs]
@@ -230,12 +233,17 @@ class Dispatcher:
         retry = self._retries.setdefault(key, _Retry())
         retry.failures += 1
         retry.due_s = time.monotonic() + min(2 ** min(retry.failures, 10) - 2, _LONGEST_RETRY_S)
-        detail = f"{key[0]} could not be {'forecast' if key[1] else 'graded'}: {failure.reason}"
-        log.warning("%s", detail)
+        name, is_forecast = key
+        text = Text.of(
+            "detail.not_forecast" if is_forecast else "detail.not_graded",
+            structure=name,
+            reason=failure.reason,
+        )
+        log.warning("%s", in_english(text))
         if retry.failures == 2 and isinstance(job, GradeJob):  # once may be a worker's death
             self.buildings.rebuild_after(job)
         if retry.failures > 1:
-            self._health.fail(_cause(key), f"{detail}. See the log.")
+            self._health.fail(_cause(key), Text.of("detail.see_log", problem=text))
 
 
 def _cause(key: _Key) -> str:

@@ -3,12 +3,14 @@
 import logging
 import threading
 import time
-from collections.abc import Callable
 from math import inf
 
 from settlewatch.alerts.delivery import send_directly
 from settlewatch.config.site import Site
-from settlewatch.i18n.catalogue import say
+from settlewatch.domain.health import Part
+from settlewatch.domain.text import Text
+from settlewatch.i18n.catalogue import render, say
+from settlewatch.i18n.english import error_text
 from settlewatch.i18n.events import event_message
 from settlewatch.store.base import Store
 from settlewatch.workers.status import current
@@ -20,7 +22,7 @@ _REPEAT_S = 1800.0
 
 
 class LastResort:
-    def __init__(self, site: Site, store: Store, run: Callable[[threading.Event], None]) -> None:
+    def __init__(self, site: Site, store: Store, run: Part) -> None:
         self._site, self._store, self._run = site, store, run
         self._failed_s = self._told_s = -inf
         self._told_alarms: list[str] = []
@@ -30,17 +32,17 @@ class LastResort:
             self._run(stop)
         except Exception as error:
             if time.monotonic() - self._failed_s < _AGAIN_WITHIN_S:
-                self._tell(f"{type(error).__name__}: {error}")
+                self._tell(error_text(error))
             self._failed_s = time.monotonic()
             raise
 
-    def _tell(self, why: str) -> None:
+    def _tell(self, why: Text) -> None:
         alarms = self._structural_alarms()
         if alarms == self._told_alarms and time.monotonic() - self._told_s < _REPEAT_S:
             return
         site = self._site.site
         title = say(site.language, "message.stopped_title", site=site.name or site.id)
-        body = say(site.language, "message.stopped", why=why)
+        body = render(Text.of("message.stopped", why=why), site.language)
         if send_directly(self._site, title, "\n".join([body, *alarms])):
             self._told_s, self._told_alarms = time.monotonic(), alarms
 

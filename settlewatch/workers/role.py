@@ -18,14 +18,16 @@ from settlewatch.domain.alarms import Alarm
 from settlewatch.domain.errors import SettlewatchError
 from settlewatch.domain.health import Health, HealthReport
 from settlewatch.domain.status import SiteStatus, Summary, never_graded
+from settlewatch.domain.text import Text
 from settlewatch.domain.times import SECOND_MS, now_ms
+from settlewatch.i18n.english import in_english, message_of
 from settlewatch.ingest.mqtt.publisher import Publisher
 from settlewatch.store.base import Store, StoreError
 from settlewatch.store.documents import read_health_reports, write_site_status
 from settlewatch.store.results.alarms import health_row
 from settlewatch.workers.announcer import Announcer
 from settlewatch.workers.dispatcher import Dispatcher
-from settlewatch.workers.features import features_off
+from settlewatch.workers.features import reasons_off
 from settlewatch.workers.jobs.pool import Pool
 from settlewatch.workers.schedule import Schedule
 from settlewatch.workers.state.file import StateFile
@@ -127,9 +129,9 @@ class Workers:
             self._dispatcher.find_work(now_ms())
             self._reports = read_health_reports(self._store)
         except StoreError as error:
-            problem = f"Nothing is being graded. {error}"
+            problem = Text.of("detail.nothing_graded", error=error.text)
         if problem:
-            log.warning("%s", problem)
+            log.warning("%s", in_english(problem))
             self._health.fail("store", problem)
         else:
             self._health.recover("store")
@@ -176,7 +178,7 @@ class Workers:
             time_ms=time_ms,
             fresh_until_ms=time_ms + fresh_for_ms,
             alarms=self._system.open,
-            off=features_off(self._site),
+            off=reasons_off(self._site),
         )
         with suppress(StoreError):
             write_site_status(self._store, status)
@@ -197,7 +199,7 @@ class Workers:
                     self._announcer.messages.send_file(title, body, path, now_ms(), channels)
         except Exception as error:
             log.exception("A scheduled report failed")
-            self._health.fail("report", f"A scheduled report could not be written: {error}")
+            self._health.fail("report", Text.of("detail.report", error=message_of(error)))
         else:
             self._health.recover("report")
 

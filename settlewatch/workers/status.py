@@ -11,10 +11,11 @@ from settlewatch.domain.alarms import AlarmEvent
 from settlewatch.domain.errors import SettlewatchError
 from settlewatch.domain.status import SiteStatus, Status
 from settlewatch.engine.progress import Checkpoint, Forecasts
+from settlewatch.i18n.english import in_english
 from settlewatch.store.base import Store, StoreError
 from settlewatch.store.documents import read_health_reports, read_site_status, read_statuses
 from settlewatch.store.results.alarms import write_alarm_events
-from settlewatch.workers.features import extras_off
+from settlewatch.workers.features import extras_off, off_in_english
 from settlewatch.workers.jobs.batches import Failure, run_batch
 from settlewatch.workers.jobs.grading import Graded, GradeJob
 from settlewatch.workers.state.buildings import Building, Buildings
@@ -69,7 +70,8 @@ def _pass(site: Site, store: Store, now_ms: int, *, write: bool) -> Current:
             site_status = SiteStatus(
                 time_ms=now_ms, fresh_until_ms=now_ms, alarms=machine.open, off=extras_off()
             )
-    return Current(structures, site_status, running)
+    off = off_in_english(site_status.off)
+    return Current(structures, structs.replace(site_status, off=off), running)
 
 
 def _stored(store: Store, now_ms: int) -> dict[str, Status]:
@@ -113,7 +115,8 @@ class _InProcessGrading:
             )
             result = self._grade(job)
         else:
-            raise SettlewatchError(f"{job.structure.id} could not be graded: {graded.reason}")
+            reason = in_english(graded.reason)
+            raise SettlewatchError(f"{job.structure.id} could not be graded: {reason}")
         if self.write:
             write_alarm_events(self.store, events, self.site.site.language)
         assert graded.status

@@ -17,6 +17,7 @@ from settlewatch.config.roles import ROLES
 from settlewatch.devices.simulator import paper_site_toml
 from settlewatch.domain.health import Health, HealthReport
 from settlewatch.domain.sweeps import Sweep
+from settlewatch.domain.text import Text
 from settlewatch.domain.times import DAY_MS, now_ms
 from settlewatch.ingest.mqtt.acl import mosquitto_acl
 from settlewatch.ingest.spool.outbox import Outbox
@@ -145,7 +146,7 @@ def test_the_page_s_port_held_by_another_program(tmp_path):
 def test_a_process_is_alive_while_it_reports_and_has_not_stalled(tmp_path, state, result):
     site, health = load_site(write_site(tmp_path)), Health("north")
     if state == "broker down":
-        health.fail("broker", "No connection.")
+        health.fail("broker", Text("detail.broker_lost"))
     health.beat("poller", -1 if state == "stalled" else 999)
     old = HealthReport("north", now_ms() - 300_000, (), {})
     write_report(site.data_dir, old if state == "silent" else health.report())

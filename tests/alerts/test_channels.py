@@ -12,6 +12,7 @@ from settlewatch.alerts.messages import Message
 from settlewatch.alerts.robots import robot_of
 from settlewatch.alerts.routes import routes_of
 from settlewatch.domain.errors import InputError
+from settlewatch.i18n.english import in_english
 from tests.alerts.cases import site_with
 from tests.support.channels import DingTalk, Feishu, Mail, WeCom
 
@@ -61,20 +62,20 @@ def test_a_robot_takes_a_signed_text(robot):
 
 def test_a_refusal_inside_http_200_is_a_failure_with_its_reason(robot):
     robot.script = [(200, robot.too_fast)]
-    reason = robot.channel.send(ALARM, set())
+    reason = in_english(robot.channel.send(ALARM, set()))
     assert all(str(value) in reason for value in robot.too_fast.values())
 
 
 @pytest.mark.parametrize("body", ["<html>Sign in to the Wi-Fi</html>", "", "{}", "[0]", "null"])
 def test_another_servers_http_200_is_a_failure(robot, body):
     robot.script = [(200, body)]
-    assert "did not come from" in robot.channel.send(ALARM, set())
+    assert "did not come from" in in_english(robot.channel.send(ALARM, set()))
 
 
 @pytest.mark.parametrize("kind", [DingTalk, Feishu])
 def test_a_wrong_secret_is_reported(kind):
     with kind() as server:
-        assert "sign" in channel(server.url, secret="mistaken").send(ALARM, set())
+        assert "sign" in in_english(channel(server.url, secret="mistaken").send(ALARM, set()))
 
 
 def test_a_long_text_reaches_wecom_whole_and_a_retry_repeats_no_part():
@@ -83,7 +84,7 @@ def test_a_long_text_reaches_wecom_whole_and_a_retry_repeats_no_part():
         wecom, delivered = channel(server.url), set()
         accept = server.refusal
         server.refusal = lambda *r: server.too_fast if server.requests == 2 else accept(*r)
-        assert "45009" in wecom.send(long, delivered)
+        assert "45009" in in_english(wecom.send(long, delivered))
         assert wecom.send(long, delivered) is None
     assert "".join(server.texts) == f"{long.title}\n{long.body}"
 
@@ -167,7 +168,7 @@ def test_secrets_stay_out_of_reasons_and_logs(robot, hook, caplog, monkeypatch):
     webhook = channel(f"json://user:hunter22@{hook.address}/token-5678")
     logged = io.StringIO()  # as the service's log: caplog also hears loggers that don't propagate
     monkeypatch.setattr(logging.root, "handlers", [logging.StreamHandler(logged)])
-    said = robot.channel.send(ALARM, set()) + webhook.send(ALARM, set()) + logged.getvalue()
+    said = repr(robot.channel.send(ALARM, set())) + webhook.send(ALARM, set()) + logged.getvalue()
     assert not any(secret in said for secret in (key, "hunter22", "token-5678"))
 
 

@@ -12,6 +12,7 @@ from settlewatch.alerts.delivery import Delivery, Heartbeat, send_directly
 from settlewatch.alerts.routes import routes_of
 from settlewatch.alerts.sender import ChannelSender
 from settlewatch.domain.health import Health
+from settlewatch.domain.text import Text
 from settlewatch.domain.times import DAY_MS, MINUTE_MS, SECOND_MS, now_ms
 from tests.alerts.cases import INTERVAL_MS, START_MS, House, silent, site_with
 from tests.support.channels import Webhook, WeCom
@@ -220,7 +221,7 @@ def test_the_heartbeat_limits_itself_and_never_blocks(hook, watched):
 
 def test_the_heartbeat_stops_while_nobody_can_be_told(hook, watched):
     heartbeat, health = watched
-    health.fail("channel:1", "down")
+    health.fail("channel:1", Text("detail.no_reason"))
     before = set(threading.enumerate())
     heartbeat.ping()
     for thread in set(threading.enumerate()) - before:
@@ -238,6 +239,6 @@ def test_a_watchdog_that_cannot_be_reached_is_a_fault_until_it_can(hook):
     hook.down = True
     (fault,) = wait_for(lambda: heartbeat.ping() or health.report().faults)
     assert hook.requests >= 5
-    assert "secret-ping" not in fault.detail
+    assert "secret-ping" not in repr(fault)
     hook.down = False
     wait_for(lambda: heartbeat.ping() or not health.report().faults)

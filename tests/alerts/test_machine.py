@@ -9,6 +9,7 @@ from settlewatch.alerts.machine import AlarmMachine
 from settlewatch.domain.assessment import InstrumentFault, Limit
 from settlewatch.domain.errors import InputError
 from settlewatch.domain.health import SystemFault
+from settlewatch.domain.text import Text
 from settlewatch.domain.times import DAY_MS, HOUR_MS, SECOND_MS
 from settlewatch.i18n.events import event_message
 from tests.alerts.cases import AMBER, GRADE_3, House, assessment, outlook, silent
@@ -274,6 +275,15 @@ def test_a_system_fault_is_one_alarm_for_all_senders_and_a_brief_one_is_none():
     assert system(site, 30) + system(site, 120, "gateway") == []
     assert system(site, 120, "gateway", "another") == ["worsened"]
     assert system(site, 120) == ["cleared"]
+
+
+def test_a_fault_is_not_announced_again_when_its_gateway_is_upgraded():
+    site = House(id="", name="lane-7")
+    assert system(site, 120, "gateway") == ["raised"]
+    upgraded = {"gateway": [SystemFault("broker", "", 0, Text("detail.broker_lost"))]}
+    machine = AlarmMachine("", "lane-7", site.machine.save())
+    assert [machine.system(site.now_ms + n * HOUR_MS, upgraded) for n in range(3)] == [[]] * 3
+    assert len(machine.open) == 1
 
 
 def test_it_can_be_pickled(house):

@@ -3,7 +3,8 @@
 import pytest
 from pytest import approx
 
-from settlewatch.i18n.phrases import describe_fault, fault_name
+from settlewatch.i18n.catalogue import name_of
+from settlewatch.i18n.phrases import describe_fault
 from tests.assess.rig import (
     WALL,
     Run,
@@ -33,7 +34,7 @@ def faults(result):
         for language in "en", "zh":
             assert "?" not in describe_fault(fault, language)
             assert fault.cause not in (
-                fault_name(fault.cause, "zh"),
+                name_of("zh", "fault", fault.cause),
                 describe_fault(fault, language),
             )
     return [(fault.cause, fault.subject) for fault in result.faults]

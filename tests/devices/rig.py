@@ -14,6 +14,7 @@ from settlewatch.devices.modbus.connect import connected, link_for
 from settlewatch.devices.poller import Poller, polled_structure
 from settlewatch.domain.health import Health
 from settlewatch.domain.sweeps import Sweep
+from settlewatch.i18n.english import in_english
 
 
 def site_of(text):
@@ -59,7 +60,7 @@ class Polled:
         return [level for level in self.levels(point) if not isinstance(level, str)]
 
     def faults(self):
-        return {fault.cause: fault.detail for fault in self.health.report().faults}
+        return {fault.cause: in_english(fault.text) for fault in self.health.report().faults}
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from settlewatch.devices import clock
 from settlewatch.domain.errors import InputError
 from settlewatch.domain.health import Health
 from settlewatch.domain.times import DAY_MS, HOUR_MS, MINUTE_MS, now_ms
+from settlewatch.i18n.english import in_english
 from settlewatch.ingest.spool.outbox import Outbox
 from settlewatch.service.gateway import Recorder
 from tests.support.rs485 import site_text
@@ -60,7 +61,9 @@ class Board:
         ]
 
     def fault(self):
-        return next((f.detail for f in self.health.report().faults if f.cause == "clock"), None)
+        return next(
+            (in_english(f.text) for f in self.health.report().faults if f.cause == "clock"), None
+        )
 
 
 @pytest.fixture

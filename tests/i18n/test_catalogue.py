@@ -1,5 +1,6 @@
 """The catalogues agree with each other and with the code, and Text is put into their words."""
 
+import ast
 import os
 import re
 import shutil
@@ -53,7 +54,6 @@ def test_each_instrument_and_its_quantities_and_criteria_have_names(instrument):
     main = instrument.quantity
     quantities = list(filter(None, (main, main.rate, main.total)))
     keys = {key for q in quantities for key in (f"quantity.{q.name}", f"criterion.{q.criterion}")}
-    keys.add(f"kind.{instrument.kind}")
     if instrument.hydrostatic:
         keys |= {f"channel.{name}" for name in instrument.channel_names}
     assert keys - ENGLISH.keys() == set()
@@ -66,6 +66,27 @@ def test_every_key_that_the_source_names_exists():
     named = {k for path in files for pair in re.findall(call + key, path.read_text()) for k in pair}
     assert len(named) > 200
     assert named - {""} - ENGLISH.keys() == set()
+
+
+def texts_in_the_source():
+    """Yield each call that makes a Text: its place, its possible keys and its values' names."""
+    for path in FOLDER.parent.rglob("*.py"):
+        for call in ast.walk(ast.parse(path.read_text())):
+            if isinstance(call, ast.Call) and ast.unparse(call.func) in ("Text", "Text.of"):
+                key = call.args[0]
+                keys = (key.body, key.orelse) if isinstance(key, ast.IfExp) else (key,)
+                if all(isinstance(each, ast.Constant) for each in keys):
+                    names = {keyword.arg for keyword in call.keywords}
+                    yield f"{path.name}:{call.lineno}", [each.value for each in keys], names
+
+
+def test_every_text_in_the_source_has_a_key_that_exists_and_a_value_for_each_placeholder():
+    used = set()
+    for place, keys, names in texts_in_the_source():
+        assert names == set().union(*(placeholders(ENGLISH[key]) for key in keys)), place
+        used.update(keys)
+    unused = {key for key in ENGLISH.keys() - used if key.startswith("detail.")}
+    assert unused == {"detail.inbox", "detail.outbox", "detail.set-aside"}  # by a file's name
 
 
 def test_lists_and_sentences_take_the_punctuation_of_the_language():
@@ -104,14 +125,16 @@ for text in Text.of("event.step", points=("A1", "A2")), Text("grade.1"), Text(en
     assert python(script, cwd=tmp_path) == ["Ein weiterer Sprung bei A1, A2", "safe", "Old"]
 
 
-def test_checking_a_site_file_reads_no_catalogue(tmp_path):
+def test_a_gateway_with_no_fault_reads_no_catalogue(tmp_path):
     (tmp_path / "site.toml").write_text(SITE.format("zh"))
     script = """
 import sys
 from pathlib import Path
-import settlewatch.service.gateway
+import settlewatch.ingest.uplink, settlewatch.service.gateway
 from settlewatch.config.load import load_site
-load_site(Path(sys.argv[1]))
+from settlewatch.domain.health import Health
+from settlewatch.store.health_files import write_report
+write_report(load_site(Path(sys.argv[1])).data_dir, Health("gateway").report())
 print("settlewatch.i18n.catalogue" in sys.modules)
 """
     assert python(script, tmp_path) == ["False"]

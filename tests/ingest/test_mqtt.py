@@ -8,6 +8,7 @@ import msgspec
 import pytest
 
 from settlewatch.domain.health import Health, HealthReport
+from settlewatch.domain.text import Text
 from settlewatch.ingest import helper_thread, ingester
 from settlewatch.ingest.ingester import Ingester
 from settlewatch.ingest.mqtt import link, packets
@@ -16,6 +17,7 @@ from settlewatch.ingest.spool.inbox import Inbox
 from settlewatch.ingest.spool.outbox import Outbox
 from settlewatch.ingest.spool.summary import local_summary
 from settlewatch.ingest.uplink import Uplink
+from settlewatch.store.documents import read_health_reports
 from settlewatch.store.open import open_store
 from tests.ingest.rig import Sender, T, Wire, ingesting, message, readings, sweep, wait_stored
 from tests.support.commands import wait_for
@@ -216,11 +218,37 @@ def test_health_goes_up_and_urgency_comes_down(new_site):
         assert publisher.publish("urgent", b'["house"]', retain=True)
         with running(uplink):
             wait_for((site.data_dir / "urgent.json").exists)
-            health.fail("port", "A change is reported at once.")
-            wait_for(lambda: b"at once" in store.documents("health").get("gw", b""))
+            health.fail("port", Text.of("detail.port_gone", path="ttyUSB0"))  # reported at once
+            wait_for(lambda: b"ttyUSB0" in store.documents("health").get("gw", b""))
             report = msgspec.json.decode(store.documents("health")["gw"], type=HealthReport)
-    assert report.sender == "gw" and report.faults[0].detail == "A change is reported at once."
+    assert report.sender == "gw" and report.faults[0].text.key == "detail.port_gone"
+    assert report.faults[0].detail.startswith("ttyUSB0 has gone, or another program reads it.")
     assert json.loads((site.data_dir / "urgent.json").read_text()) == ["house"]
+
+
+def nested(depth):
+    inner = nested(depth - 1) if depth else "it broke"
+    return {"key": "detail.see_log", "values": {"problem": inner}}
+
+
+def test_a_fault_with_no_text_or_one_that_is_unknown_here_keeps_its_english(new_site):
+    texts = [
+        {},  # from version 0.1
+        {"text": {"key": "detail.of_a_later_version"}},
+        {"text": {"key": "event.about", "values": {"text": "no list"}}},
+        {"text": {"key": "detail.bus", "values": {"bus": 10**30}}},
+        {"text": nested(20)},
+    ]
+    faults = [{"cause": "bus", "detail": "It broke.", "since_ms": 1} | text for text in texts]
+    payload = json.dumps({"sender": "gw", "time_ms": T, "faults": faults, "figures": {}}).encode()
+    server = new_site()
+    with ingesting(server) as (store, _), Publisher(server, "gateway") as publisher:
+
+        def arrived():
+            publisher.publish("health/gw", payload)
+            return read_health_reports(store).get("gw")
+
+        assert [fault.wording for fault in wait_for(arrived).faults] == ["It broke."] * len(texts)
 
 
 def test_an_exception_on_the_network_thread_costs_one_connection(new_site, monkeypatch):

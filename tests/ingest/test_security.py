@@ -8,6 +8,7 @@ import trustme
 
 from settlewatch.domain.errors import InputError
 from settlewatch.domain.health import Health
+from settlewatch.i18n.english import in_english
 from settlewatch.ingest.mqtt.acl import mosquitto_acl
 from settlewatch.ingest.mqtt.publisher import Publisher
 from settlewatch.ingest.spool.outbox import Outbox
@@ -110,7 +111,9 @@ def test_a_gateway_that_the_acl_refuses_says_so_and_keeps_its_sweeps(account, tm
     outbox.append([sweep(0)])
     with running(Uplink(site, outbox, health)):
         (fault,) = wait_for(lambda: health.report().faults)
-    assert "settlewatch acl" in fault.detail and local_summary(site)["outbox_backlog"] == 1
+    assert (
+        "settlewatch acl" in in_english(fault.text) and local_summary(site)["outbox_backlog"] == 1
+    )
 
 
 def test_the_broker_is_verified_and_a_refusal_names_its_cause(account, broker, keys):
@@ -133,7 +136,7 @@ def test_the_ingester_verifies_the_broker_too(account, broker, keys, tmp_path):
     ):
         with ingesting(make_site(tmp_path, mqtt=account("settlewatch", **change))) as (_, health):
             (fault,) = wait_for(lambda health=health: health.report().faults)
-        assert "TLS failed" in fault.detail
+        assert "TLS failed" in in_english(fault.text)
 
 
 def test_the_database_is_verified_and_a_refusal_names_its_cause(database, keys):

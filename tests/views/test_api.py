@@ -1,18 +1,23 @@
 import json
 import re
 import socket
+from datetime import UTC
 
 import httpx
 import jsonschema
 import pytest
+from msgspec.structs import replace
 
 from settlewatch.domain.errors import SettlewatchError
 from settlewatch.domain.health import Health
+from settlewatch.domain.text import Text
 from settlewatch.domain.times import DAY_MS, HOUR_MS, now_ms
+from settlewatch.store.documents import read_site_status, write_site_status
 from settlewatch.store.results.days import BuildingDay
 from settlewatch.views import current, history
 from settlewatch.views.web.server import WebServer
-from settlewatch.views.wording import FOLDER
+from settlewatch.views.wording import FOLDER, Wording
+from settlewatch.workers.state.settings import change_entry
 from settlewatch.workers.status import catch_up
 from tests.support.servers import free_port
 from tests.views.sites import (
@@ -181,7 +186,39 @@ def test_bad_queries_are_explained(served):
         assert (answer.status_code, cause in answer.json()["error"]) == (status, True), path
 
 
+def with_a_fault_and_a_feature_off(served):
+    served.health.fail("training", Text("detail.training"))
+    off = {"notifications": Text("off.no_channel"), "old": "as version 0.1 put it"}
+    write_site_status(served.store, replace(read_site_status(served.store), off=off))
+
+
+def test_faults_and_features_are_strings_in_the_api_and_translated_on_the_page(served):
+    with_a_fault_and_a_feature_off(served)
+    answer = served.client.get("/api/system?lang=zh").json()
+    (fault,) = answer["senders"][0]["faults"]
+    english = "Training failed. Run `settlewatch train` to see why."
+    assert fault["detail"] == fault["text"]["en"] == english
+    assert answer["workers"]["off"] == {
+        "notifications": "the site file has no [[notify]] table, so nobody is told of alarms",
+        "old": "as version 0.1 put it",
+    }
+    page = served.client.get("/view/system?lang=zh").text
+    assert "模型训练失败。" in page and "报警不会通知任何人" in page and "0.1 put it" in page
+
+
+def test_the_fixed_words_of_a_change_of_settings_are_translated():
+    changes = 'height_m: none -> 9; storeys: 3 -> none; note: "none" -> "a"'
+    entry, chinese = change_entry("house", changes, 0), Wording("zh", UTC)
+    assert Wording("en", UTC).detail(entry) == f"site file · {changes}"
+    assert (
+        chinese.detail(entry)
+        == '站点文件 · height_m: 无 -> 9; storeys: 3 -> 无; note: "none" -> "a"'
+    )
+    assert chinese.detail(change_entry("house", "the order of points", 0)) == "站点文件 · 测点顺序"
+
+
 def test_every_answer_matches_the_openapi_document(served):
+    with_a_fault_and_a_feature_off(served)
     document = served.client.get("/openapi.json").json()
     checked = set()
     for path, methods in document["paths"].items():

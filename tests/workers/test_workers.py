@@ -6,6 +6,7 @@ import pytest
 
 from settlewatch.domain.times import DAY_MS, HOUR_MS
 from settlewatch.engine.replay import replay
+from settlewatch.i18n.english import in_english
 from settlewatch.simulation.scenarios import Fault, Movement, Scenario
 from settlewatch.store.base import StoreError
 from settlewatch.store.sqlite import SqliteStore
@@ -220,7 +221,7 @@ def test_a_store_that_refuses_results_stops_no_alarm_and_gets_them_later(tmp_pat
         patch.setattr(SqliteStore, "write_rows", refuse)
         live.work(now_ms, sweeps)
     assert live.events_of("structural").count("raised") == 1
-    assert "the disk is full" in live.dispatcher.store_problem
+    assert "the disk is full" in in_english(live.dispatcher.store_problem)
 
     told = list(live.events)
     live.work(now_ms)

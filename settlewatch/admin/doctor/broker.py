@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from settlewatch.admin.doctor.findings import Finding
 from settlewatch.config.site import Site
+from settlewatch.i18n.english import in_english
 from settlewatch.ingest.mqtt.link import Link
 from settlewatch.ingest.mqtt.packets import Acknowledge, Message
 from settlewatch.ingest.wire import encode_message, topic
@@ -26,7 +27,7 @@ def check_broker(site: Site, wait_s: float) -> Iterator[Finding]:
         give_up_s = time.monotonic() + wait_s
         while not link.up.wait(0.02):
             if link.refused or time.monotonic() > give_up_s:
-                yield Finding("broker", "failed", link.problem)
+                yield Finding("broker", "failed", in_english(link.problem))
                 return
         link.publish(topic(site.id, "sweeps", sender), encode_message([], id))
         give_up_s = time.monotonic() + wait_s

@@ -9,6 +9,8 @@ from contextlib import suppress
 
 from settlewatch.config.bus import MAX_REGISTRATION_BYTES
 from settlewatch.devices.modbus.links import LinkError, SocketLink
+from settlewatch.domain.text import Text
+from settlewatch.i18n.english import message_of
 
 log = logging.getLogger(__name__)
 
@@ -35,11 +37,8 @@ class DialInLink(SocketLink):
     def open(self) -> None:
         connection = self._swap(None)
         if connection is None:
-            raise LinkError(
-                self._listener.problem
-                or f"its modem has not dialled in to port {self._listener.address[1]}. "
-                "Check the modem's power, SIM card, server address and registration packet."
-            )
+            absent = Text.of("detail.modem_absent", port=str(self._listener.address[1]))
+            raise LinkError(self._listener.problem or absent)
         self._adopt(connection)
 
     def receive(self, wait_s: float) -> bytes:
@@ -65,7 +64,7 @@ class Listener:
     def __init__(self, host: str, port: int) -> None:
         self.address = host, port
         self.links: dict[bytes, DialInLink] = {}
-        self.problem: str | None = None
+        self.problem: str | Text | None = None
         self._waiting: dict[socket.socket, tuple[float, bytes]] = {}  # oldest first
         self._quiet_until_s = 0.0
 
@@ -74,10 +73,8 @@ class Listener:
         try:
             return socket.create_server(self.address, family=family, backlog=1024)
         except OSError as error:
-            raise LinkError(
-                f"cannot listen on port {self.address[1]}: {error.strerror}. "
-                "Stop the program that uses it, or choose another address."
-            ) from None
+            port, cause = str(self.address[1]), error.strerror or str(error)
+            raise LinkError(Text.of("detail.cannot_listen", port=port, error=cause)) from None
 
     def run(self, stop: threading.Event) -> None:
         while not stop.is_set():
@@ -86,7 +83,7 @@ class Listener:
                     self.problem = None
                     self._serve(server, selector, stop)
             except (LinkError, OSError) as error:
-                self.problem = str(error)
+                self.problem = message_of(error)
                 stop.wait(1)
             finally:
                 while self._waiting:

@@ -11,6 +11,8 @@ from pathlib import Path
 import serial
 
 from settlewatch.config.bus import Bus, Endpoint
+from settlewatch.domain.text import Text
+from settlewatch.i18n.english import TextError
 
 _CONNECT_S = 3.0
 _SEND_S = 2.0
@@ -19,7 +21,7 @@ _READ_BYTES = 4096
 _SOCKETS_BY_PATH = Path("/dev/serial/by-path")
 
 
-class LinkError(Exception):
+class LinkError(TextError):
     """The bus cannot be reached. The message gives the cause and the remedy."""
 
 
@@ -68,7 +70,7 @@ class SerialLink(Link):
             self._port.open()
         except (OSError, ValueError, termios.error) as error:
             kind = InUse if getattr(error, "errno", None) == errno.EAGAIN else LinkError
-            raise kind(f"{self._path}: {_why_not_open(error)}") from None
+            raise kind(_why_not_open(self._path, error)) from None
         self._poll = select.poll()
         self._poll.register(self._port, select.POLLIN)
         self._remember_usb_socket()
@@ -78,14 +80,14 @@ class SerialLink(Link):
 
     def send(self, data: bytes) -> None:
         if os.write(self._port.fileno(), data) < len(data):
-            raise LinkError(f"{self._path} takes no more data. Check the adapter.")
+            raise LinkError(Text.of("detail.port_full", path=self._path))
 
     def receive(self, wait_s: float) -> bytes:
         if not self._poll.poll(1000 * wait_s):
             return b""
         if data := os.read(self._port.fileno(), _READ_BYTES):
             return data
-        raise LinkError(f"{self._path} has gone, or another program reads it. Check the adapter.")
+        raise LinkError(Text.of("detail.port_gone", path=self._path))
 
     def _remember_usb_socket(self) -> None:
         """An adapter that is plugged in again may get another number, or another bus's.
@@ -117,12 +119,12 @@ class SocketLink(Link):
                 raise
             return b""
         if not data:
-            raise LinkError("the other end closed the connection. Check the modem or converter.")
+            raise LinkError(Text("detail.link_closed"))
         return data
 
     def _connection(self, wait_s: float) -> socket.socket:
         if self._socket is None:
-            raise LinkError("there is no connection.")
+            raise LinkError(Text("detail.link_none"))
         self._socket.settimeout(wait_s)
         return self._socket
 
@@ -146,19 +148,18 @@ class TcpLink(SocketLink):
         try:
             self._adopt(socket.create_connection(self._address, _CONNECT_S))
         except OSError as error:
-            host, port = self._address
-            raise LinkError(
-                f"cannot connect to {host}:{port}: {error.strerror or error}. "
-                "Check the address, and that the converter is on and has a free connection."
-            ) from None
+            host, port = map(str, self._address)
+            cause = error.strerror or str(error)
+            text = Text.of("detail.link_unreachable", host=host, port=port, error=cause)
+            raise LinkError(text) from None
 
 
-def _why_not_open(error: Exception) -> str:
+def _why_not_open(path: str, error: Exception) -> Text:
     match getattr(error, "errno", None):
         case errno.ENOENT | errno.ENODEV | errno.ENXIO:
-            return "there is no such port. Plug the adapter in, or look in /dev/serial/by-id."
+            return Text.of("detail.port_missing", path=path)
         case errno.EACCES:
-            return "permission denied. Add this user to the port's group, usually dialout."
+            return Text.of("detail.port_denied", path=path)
         case errno.EAGAIN | errno.EBUSY:
-            return "another program is using it. Stop that first; it may be `settlewatch run`."
-    return f"cannot be used as a serial port ({error}). Check the path, baud rate and parity."
+            return Text.of("detail.port_in_use", path=path)
+    return Text.of("detail.port_unusable", path=path, error=str(error))

@@ -19,6 +19,7 @@ from settlewatch.devices.modbus.frames import (
 )
 from settlewatch.devices.modbus.links import Link, LinkError
 from settlewatch.devices.modbus.outstanding import OutstandingRequests
+from settlewatch.domain.text import Text
 
 TIMEOUT, CORRUPT, BUSY, NO_LINK = "timeout", "corrupt", "busy", "no-link"
 UNANSWERED = (TIMEOUT, CORRUPT)
@@ -38,7 +39,7 @@ class Master:
     def __init__(self, bus: Bus, link: Link, least_gap_s: float = SAFE_GAP_S) -> None:
         self.link, self.stop = link, threading.Event()
         self.is_open = False
-        self.problem: str | None = None  # why the link last broke, or did not open
+        self.problem: str | Text | None = None  # why the link last broke, or did not open
         self.echoes: bool | None = None
         self.counts: Counter[str] = Counter()  # requests, late replies, and each kind of failure
         self.trace: Callable[[str, bytes], None] = lambda direction, data: None
@@ -117,10 +118,10 @@ class Master:
             yield
         except (LinkError, OSError) as error:
             self.close()
-            self.problem = str(error)
-            if isinstance(error, OSError):
-                cause = error.strerror or error
-                self.problem = f"the link broke: {cause}. Check the adapter or modem."
+            if isinstance(error, LinkError):
+                self.problem = error.text
+            else:
+                self.problem = Text.of("detail.link_broke", error=error.strerror or str(error))
             raise LinkError(self.problem) from None
 
     def _await_silence(self, gap_s: float) -> None:

@@ -18,6 +18,7 @@ from settlewatch.devices.modbus.frames import (
     rtu_frame,
     tcp_frame,
 )
+from settlewatch.domain.health import Part
 
 # The registers, from 0, of the slave that a request is for; None if it is silent.
 type Registers = Callable[[Request], bytes | None]
@@ -69,7 +70,7 @@ def on_tcp(registers: Registers, host: str, port: int) -> Iterator[int]:
 
 
 @contextmanager
-def _running(serve: Callable[[threading.Event], None]) -> Iterator[None]:
+def _running(serve: Part) -> Iterator[None]:
     stop = threading.Event()
     thread = threading.Thread(target=serve, args=(stop,), name="simulator", daemon=True)
     thread.start()

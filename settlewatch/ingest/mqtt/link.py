@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Self
 
 from settlewatch.config.links import Mqtt
+from settlewatch.domain.text import Text
 from settlewatch.ingest.faults import Fault
 from settlewatch.ingest.helper_thread import HelperThread
 from settlewatch.ingest.mqtt.client import Client, ConnectionLost, Receiver
@@ -65,7 +66,7 @@ class Link:
         self.connections = 0
         self._attempted = False
         self.max_packet_bytes = MAX_PACKET_BYTES
-        self.problem = f"The broker at {settings.address} has not answered yet."
+        self.problem = Text.of("detail.broker_silent", address=settings.address)
         self.refused = False  # the problem is one of set-up, and will not pass by itself
         self.denied_s: float | None = None  # when the broker's ACL last refused a message
 
@@ -98,9 +99,7 @@ class Link:
                 fault.fail(self.problem, at_once=self.refused)
         elif self.denied_s is not None and time.monotonic() - self.denied_s < 90:
             fault.fail(
-                f"The broker at {self._settings.address} refuses this account's messages. "
-                "Give it the ACL from `settlewatch acl`, and check sender under [mqtt].",
-                at_once=True,
+                Text.of("detail.broker_denies", address=self._settings.address), at_once=True
             )
         else:
             fault.clear()
@@ -111,14 +110,14 @@ class Link:
             with self._open() as connection:
                 self._serve(connection, stop)
         except ConnectionLost:
-            self._fail("it closed or went silent", "the link, and the url")
+            self._fail(Text("detail.broker_lost"))
         except Refused as error:
-            self._fail(str(error), error.settings, refused=error.permanent)
+            self._fail(error.text, refused=error.permanent)
         except ssl.SSLError as error:
             cause = getattr(error, "verify_message", None) or error.strerror
-            self._fail(f"TLS failed ({cause})", "the certificates and host name", refused=True)
+            self._fail(Text.of("detail.broker_tls", error=str(cause)), refused=True)
         except OSError as error:
-            self._fail(error.strerror or str(error), "that it is running, and the url")
+            self._fail(Text.of("detail.broker_unreachable", error=error.strerror or str(error)))
         except Exception:
             log.exception("The connection to the broker failed; making a new one")
         self._attempted = True
@@ -128,11 +127,8 @@ class Link:
         self._delay_s = _RETRY_S[0] if lasted else min(self._delay_s * 1.5, _RETRY_S[1])
         stop.wait(self._delay_s)
 
-    def _fail(self, cause: str, what: str, *, refused: bool = False) -> None:
-        self.problem = (
-            f"No connection to the broker at {self._settings.address}: {cause}. "
-            f"Check {what} under [mqtt]."
-        )
+    def _fail(self, problem: str | Text, *, refused: bool = False) -> None:
+        self.problem = Text.of("detail.broker", address=self._settings.address, problem=problem)
         self.refused = refused
 
     def _open(self) -> AbstractContextManager[socket.socket]:

@@ -11,6 +11,9 @@ from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
+from settlewatch.domain.text import Text
+from settlewatch.i18n.english import TextError
+
 CONNACK, PUBLISH, PUBACK, SUBACK, PINGRESP = 2, 3, 4, 9, 13
 PINGREQ, DISCONNECT = b"\xc0\x00", b"\xe0\x00"
 
@@ -28,13 +31,13 @@ type Acknowledge = Callable[[], object]  # tells the broker that some messages a
 type Packet = tuple[int, bytes]  # its type, and what follows the fixed header
 
 
-class Refused(Exception):
+class Refused(TextError):
     """The broker refused the connection or a subscription."""
 
-    def __init__(self, reason: str, *, settings: str, permanent: bool) -> None:
-        """`settings` names what to check. A `permanent` refusal does not pass by itself."""
-        super().__init__(reason)
-        self.settings, self.permanent = settings, permanent
+    def __init__(self, text: Text, *, permanent: bool) -> None:
+        """A `permanent` refusal does not pass by itself."""
+        super().__init__(text)
+        self.permanent = permanent
 
 
 @dataclass(frozen=True)
@@ -70,8 +73,8 @@ def decode_connack(body: bytes, keepalive_s: int) -> BrokerLimits:
     """Return the limits of a connection that asked for `keepalive_s`, or raise Refused."""
     code = _UNSUPPORTED_VERSION if body[1] == 1 else body[1]  # 1 is MQTT 3.1.1's code for it
     if code >= _FAILURE:
-        reason = _reason(CONNACK, code)
-        raise Refused(reason, settings="username and password", permanent=code in _REFUSED_LOGIN)
+        text = Text.of("detail.broker_login", reason=_reason(CONNACK, code))
+        raise Refused(text, permanent=code in _REFUSED_LOGIN)
     properties = Properties(PacketTypes.CONNACK)
     properties.unpack(body[2:])
     return BrokerLimits(
@@ -91,8 +94,8 @@ def check_suback(body: bytes) -> None:
     properties, at = _number(body, 2)
     for code in body[at + properties :]:
         if code >= _FAILURE:
-            reason = f"it refused a subscription ({_reason(SUBACK, code)})"
-            raise Refused(reason, settings="the account", permanent=True)
+            text = Text.of("detail.broker_subscription", reason=_reason(SUBACK, code))
+            raise Refused(text, permanent=True)
 
 
 def encode_publish(packet_id: int, topic: str, payload: bytes, retain: bool) -> bytes:

@@ -5,6 +5,7 @@ import time
 from typing import Self
 
 from settlewatch.config.site import Site
+from settlewatch.i18n.english import in_english
 from settlewatch.ingest.mqtt.link import Link
 from settlewatch.ingest.wire import topic
 
@@ -31,7 +32,7 @@ class Publisher:
     @property
     def problem(self) -> str:
         """Why there is no connection, and the remedy."""
-        return self._link.problem
+        return in_english(self._link.problem)
 
     def wait_connected(self, timeout_s: float) -> bool:
         deadline_s = time.monotonic() + timeout_s

@@ -17,6 +17,7 @@ from typing import NamedTuple
 import msgspec
 
 from settlewatch.domain.health import Health
+from settlewatch.domain.text import Text
 from settlewatch.domain.times import now_ms
 from settlewatch.ingest.faults import Fault
 from settlewatch.ingest.mqtt.packets import Message
@@ -94,10 +95,7 @@ class Inbox:
 
         def save(db: sqlite3.Connection) -> bool:
             if used_bytes(db) > self._max_bytes:
-                self._full.fail(
-                    "The inbox is full, so messages with no id may be lost. "
-                    "Restore the database, or raise [mqtt] inbox_mb."
-                )
+                self._full.fail(Text("detail.inbox_full"))
                 return False
             rows = [(now_ms(), len(block), msgspec.msgpack.encode(block)) for block in blocks]
             db.executemany("INSERT INTO block VALUES (NULL, ?, ?, ?)", rows)
@@ -138,7 +136,7 @@ class Inbox:
             try:
                 messages += _decode(block)
             except msgspec.DecodeError, TypeError:
-                self._file.report_damage("a block of messages could not be read")
+                self._file.report_damage(Text("detail.block_unreadable"))
         return messages
 
     def done(self, taken: Block) -> bool:

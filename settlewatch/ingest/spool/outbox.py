@@ -11,11 +11,13 @@ import msgspec
 from settlewatch.config.site import Site
 from settlewatch.domain.health import Health
 from settlewatch.domain.sweeps import Sweep
+from settlewatch.domain.text import Text
 from settlewatch.domain.times import now_ms
 from settlewatch.ingest.faults import Fault, check_disk
 from settlewatch.ingest.spool import outbox_tables as tables
 from settlewatch.ingest.spool.spool_file import SpoolFile, add_count, counters
 from settlewatch.ingest.wire import encode_sweep
+from settlewatch.store.schema import Field
 
 MEMORY_SWEEPS = 20_000  # kept, and sent, while the disk takes nothing
 _UPKEEP_S = 5
@@ -110,7 +112,7 @@ class Outbox:
             ) or ({}, [])
             if damaged:
                 self._file.write(lambda db: tables.drop(db, damaged))
-                self._file.report_damage(f"{len(damaged)} sweeps failed their checksum")
+                self._file.report_damage(Text.of("detail.bad_checksums", count=str(len(damaged))))
             return found
 
     def _take_unsaved(
@@ -152,10 +154,7 @@ class Outbox:
             if adds:
                 self._file.usable()
         if lost:
-            self._full.fail(
-                "The outbox is full and its oldest unsent sweeps are being dropped. "
-                "Restore the link to the server, or free disk space and raise [outbox] max_mb."
-            )
+            self._full.fail(Text("detail.outbox_full"))
 
     def _commit(self, db: sqlite3.Connection) -> int:
         if self._unsaved_receipts:
@@ -187,15 +186,15 @@ class Outbox:
             if self._file.write(lambda db: tables.forget_delivered(db, before_ms)):
                 self._file.shrink()
             figures = self._file.read(tables.figures) or {}
-            unsaved = {"outbox_backlog": len(self._unsaved), "outbox_dropped": self._unsaved_drops}
+            unsaved = {
+                Field.OUTBOX_BACKLOG: len(self._unsaved),
+                "outbox_dropped": self._unsaved_drops,
+            }
             for name, value in figures.items():
                 self._health.gauge(name, (value or 0) + unsaved.get(name, 0))
-            if (figures.get("outbox_oldest_age_s") or 0) >= alarm_after.seconds:
-                self._stale.fail(
-                    f"{figures['outbox_backlog']} sweeps are not stored yet, the oldest for over "
-                    f"{alarm_after}. Check the link, the broker and its ACL, the ingester and "
-                    "the database."
-                )
+            if (figures.get(Field.OUTBOX_OLDEST_AGE_S) or 0) >= alarm_after.seconds:
+                count = str(figures[Field.OUTBOX_BACKLOG])
+                self._stale.fail(Text.of("detail.outbox_stale", count=count, age=str(alarm_after)))
             else:
                 self._stale.clear()
             self._full.clear()

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from settlewatch.domain.times import now_ms
 from settlewatch.ingest.spool.spool_file import COUNTERS, add_count, counters, numbering
+from settlewatch.store.schema import Field
 from settlewatch.store.sqlite_file import SqliteFile, used_bytes
 
 VERSION = 1
@@ -149,8 +150,8 @@ def delivered_span(db: sqlite3.Connection) -> tuple[int, int | None]:
 def figures(db: sqlite3.Connection) -> dict[str, int | None]:
     oldest = db.execute("SELECT queued_ms FROM waiting ORDER BY seq LIMIT 1").fetchone()
     return {
-        "outbox_backlog": count(db, "waiting"),
-        "outbox_oldest_age_s": max(0, now_ms() - oldest[0]) // 1000 if oldest else None,
+        Field.OUTBOX_BACKLOG: count(db, "waiting"),
+        Field.OUTBOX_OLDEST_AGE_S: max(0, now_ms() - oldest[0]) // 1000 if oldest else None,
         "outbox_held": count(db, "held"),
         "outbox_dropped": counters(db).get("dropped", 0),
     }

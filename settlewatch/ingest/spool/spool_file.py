@@ -7,6 +7,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from settlewatch.domain.health import Health
+from settlewatch.domain.text import Text
 from settlewatch.domain.times import now_ms
 from settlewatch.ingest.faults import Fault
 from settlewatch.store.sqlite_file import SqliteFile
@@ -19,7 +20,7 @@ COUNTERS = "CREATE TABLE IF NOT EXISTS counter (name TEXT PRIMARY KEY, value INT
 
 class SpoolFile:
     def __init__(self, file: SqliteFile, name: str, health: Health) -> None:
-        self.file, self.path, self._name = file, file.path, name
+        self.file, self.path, self._name = file, file.path, Text(f"detail.{name}")
         self._unusable = Fault(health, f"{name}-unwritable")
         self._damaged = Fault(health, f"{name}-corrupt", hold_s=DAMAGE_HOLD_S)
         self._replacing = threading.Lock()
@@ -36,8 +37,8 @@ class SpoolFile:
         with suppress(sqlite3.Error, OSError):
             self.file.shrink()
 
-    def report_damage(self, detail: str) -> None:
-        self._damaged.fail(f"The {self._name} was damaged: {detail}. Check the disk or SD card.")
+    def report_damage(self, damage: Text) -> None:
+        self._damaged.fail(Text.of("detail.file_damaged", file=self._name, damage=damage))
 
     def _attempt[T](self, job: Job[T], *, write: bool, again: bool = True) -> T | None:
         inode = self.file.inode()
@@ -50,8 +51,9 @@ class SpoolFile:
             if again and damaged and self._replace(inode):
                 return self._attempt(job, write=write, again=False)
             self._unusable.fail(
-                f"The {self._name} {self.path} cannot be written: {error}. "
-                "Free space on the disk, and check the folder's permissions."
+                Text.of(
+                    "detail.file_unwritable", file=self._name, path=str(self.path), error=str(error)
+                )
             )
             return None
         self._damaged.clear()
@@ -76,7 +78,7 @@ class SpoolFile:
                     _salvage(kept, db)
             except sqlite3.Error, OSError:
                 return False
-            self.report_damage(f"what could be read was saved, and the file is kept as {kept}")
+            self.report_damage(Text.of("detail.file_replaced", path=str(kept)))
             return True
 
 

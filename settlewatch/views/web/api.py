@@ -22,12 +22,13 @@ from settlewatch.views.web import metrics
 from settlewatch.views.web.openapi import describe
 from settlewatch.views.web.operations import Anything, Call, Operation, Query
 from settlewatch.workers import actions
+from settlewatch.workers.features import off_in_english
 lazy from settlewatch.views.reports import gather, periods, publish
 
 _YEAR_2200_MS = 7_258_118_400_000
 type _TimeMs = Annotated[int, Meta(ge=-_YEAR_2200_MS, le=_YEAR_2200_MS)]
 # Only these are searched, as the rest of an answer can be long.
-_FIELDS_WITH_TEXT = {"workers", "alarms", "events", "text"}
+_FIELDS_WITH_TEXT = {"workers", "alarms", "events", "senders", "faults", "text"}
 _MEDIA_TYPES = {
     "html": "text/html",
     "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
@@ -77,11 +78,13 @@ def json_response(
 
 
 def _in_words(value: object) -> object:
-    """Return an answer with each alarm event's text in every language."""
+    """Return an answer with the text of each alarm event and system fault in every language."""
     if isinstance(value, Text):
         return {language: render(value, language) for language in LANGUAGES}
     if isinstance(value, list | tuple):
         return [_in_words(item) for item in value]
+    if isinstance(value, current.Workers):
+        value = structs.replace(value, off=off_in_english(value.off))
     if isinstance(value, Struct):
         names = _FIELDS_WITH_TEXT.intersection(value.__struct_fields__)
         return structs.replace(value, **{name: _in_words(getattr(value, name)) for name in names})

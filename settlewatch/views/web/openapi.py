@@ -23,6 +23,8 @@ def describe(operations: Sequence[Operation]) -> Json:
     references, schemas = schema_components(kinds, ref_template="#/components/schemas/{name}")
     del schemas["Text"]  # answers give it in words
     schemas["AlarmEvent"]["properties"]["text"] = schema(dict[KnownLanguage, str])
+    schemas["SystemFault"]["properties"]["text"] = schema(dict[KnownLanguage, str] | None)
+    schemas["Workers"]["properties"]["off"] = schema(dict[str, str])
     reference_of = dict(zip(kinds, references, strict=True))
     paths: dict[str, Json] = {}
     for operation, hint in zip(operations, hints, strict=True):

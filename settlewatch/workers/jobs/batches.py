@@ -8,7 +8,9 @@ from msgspec import Struct, structs
 
 from settlewatch.config.site import Site
 from settlewatch.config.structure import Structure
+from settlewatch.domain.text import Text
 from settlewatch.engine.progress import Forecasts
+from settlewatch.i18n.english import error_text
 from settlewatch.store.base import Row, Store, StoreError
 from settlewatch.store.documents import write_statuses, write_summaries
 from settlewatch.store.open import open_store
@@ -24,20 +26,20 @@ _stores: dict[object, Store] = {}
 
 
 class Failure(Struct, frozen=True):
-    reason: str
+    reason: str | Text
     store_down: bool = False
 
 
 class Batch(Struct):
     results: list[Graded | Forecasts | Failure] = []
-    write_error: str | None = None
+    write_error: str | Text | None = None
 
 
 class _Writer:
     """Writes in bulk. A store that refuses results must not keep an alarm from going out."""
 
     def __init__(self, store: Store) -> None:
-        self.error: str | None = None
+        self.error: str | Text | None = None
         self._store = store
         self._rows: list[Row] = []
 
@@ -56,7 +58,7 @@ class _Writer:
                 write_statuses(self._store, statuses)
                 write_summaries(self._store, map(summary_of, statuses))
         except StoreError as error:
-            self.error = str(error)
+            self.error = error.text
 
 
 def run_batch(site: Site, store: Store, jobs: Sequence[Job], *, write: bool = True) -> Batch:
@@ -69,11 +71,11 @@ def run_batch(site: Site, store: Store, jobs: Sequence[Job], *, write: bool = Tr
             else:
                 batch.results.append(forecast(site, store, job, add))
         except StoreError as error:
-            batch.results += [Failure(str(error), True)] * (len(jobs) - len(batch.results))
+            batch.results += [Failure(error.text, True)] * (len(jobs) - len(batch.results))
             break
         except Exception as error:
             log.exception("Work on %s failed", job.structure.id)
-            batch.results.append(Failure(f"{type(error).__name__}: {error}"))
+            batch.results.append(Failure(error_text(error)))
     if write:
         writer.flush([result for result in batch.results if isinstance(result, Graded)])
     batch.write_error = writer.error

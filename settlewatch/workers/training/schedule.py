@@ -11,6 +11,7 @@ from tempfile import TemporaryFile
 
 from settlewatch.config.site import Site
 from settlewatch.domain.health import Health
+from settlewatch.domain.text import Text
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +34,7 @@ def train_on_schedule(site: Site, path: Path, health: Health, stop: threading.Ev
             log.info("Training: %s", said.partition("\n")[0])
             health.recover("training")
         else:
-            health.fail("training", "Training failed. Run `settlewatch train` to see why.")
+            health.fail("training", Text("detail.training"))
 
 
 def _train(path: Path, stop: threading.Event) -> tuple[int, str]:
