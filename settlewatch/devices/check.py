@@ -1,12 +1,11 @@
 """Whether a bus can be reached, without sending anything on it."""
 
 from settlewatch.config.bus import Bus
-from settlewatch.config.site import Site
 from settlewatch.devices.modbus.connect import Listeners, link_for
 from settlewatch.devices.modbus.links import InUse, LinkError
 
 
-def check_bus(site: Site, bus: Bus) -> str | None:
+def check_bus(bus: Bus) -> str | None:
     """None if the port opens, or is held as a running service holds it; else cause and remedy."""
     listeners: Listeners = {}
     link = link_for(bus, listeners)

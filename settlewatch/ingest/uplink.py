@@ -90,7 +90,10 @@ class Uplink:
             name, payload = self._incoming.popleft()
             try:
                 if name == topic(self._site.id, "urgent").encode():
-                    self._save_urgent(msgspec.json.decode(payload or b"[]", type=list[str]))
+                    urgent = msgspec.json.decode(payload or b"[]", type=list[str])
+                    write_atomically(
+                        self._site.data_dir / "urgent.json", msgspec.json.encode(urgent)
+                    )
                     continue
                 for id in msgspec.json.decode(payload, type=Receipt).ids:
                     if batch := self._batches.pop(str(id), None):
@@ -103,9 +106,6 @@ class Uplink:
             for batch in self._batches.values():  # the path works again, so stop backing off
                 batch.due_s -= batch.wait_s - RESEND_S[0]
                 batch.wait_s = RESEND_S[0]
-
-    def _save_urgent(self, structures: list[str]) -> None:
-        write_atomically(self._site.data_dir / "urgent.json", msgspec.json.encode(structures))
 
     def _fill_window(self, link: Link) -> None:
         room_bytes = min(BATCH_BYTES, link.room_bytes(self._sweeps_topic) - 50)

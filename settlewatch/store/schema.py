@@ -45,7 +45,6 @@ class Tag:
     ALARM = "alarm"
     EVENT = "event"
     SENDER = "sender"
-    ACTION = "action"
     KEY = "key"  # of a document
 
 

@@ -250,7 +250,7 @@ def test_a_step_is_confirmed_at_once_with_the_reference_and_an_alarm_speeds_poll
 def test_check_bus_says_why_a_port_does_not_open(tmp_path):
     def check(port):
         site = site_of(site_text(port, [1, 2]))
-        return check_bus(site, site.buses[0])
+        return check_bus(site.buses[0])
 
     assert "no such port" in check(tmp_path / "absent")
     assert "cannot be used as a serial port" in check(os.devnull)

@@ -27,7 +27,7 @@ _SET_THE_CLOCK = "Set the clock and keep it set: `timedatectl set-ntp true`."
 
 def check_ports(site: Site) -> Iterator[Finding]:
     for bus in site.buses:
-        if problem := check_bus(site, bus):
+        if problem := check_bus(bus):
             yield Finding("port", "failed", f"bus {bus.id}: {problem}")
         else:
             yield Finding("port", "ok", f"bus {bus.id}: {bus.port} opens, or is in use.")
