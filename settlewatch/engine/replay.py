@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from settlewatch.config.site import Site
 from settlewatch.config.structure import Structure
 from settlewatch.domain.alarms import AlarmEvent
-from settlewatch.domain.assessment import Assessment, DataState, Trigger
+from settlewatch.domain.assessment import Assessment, DataState, SeriesKey, Trigger
 from settlewatch.domain.journal import Entry
 from settlewatch.domain.outlook import Outlook
 from settlewatch.domain.status import Status
@@ -15,12 +15,8 @@ from settlewatch.domain.sweeps import Sweep
 from settlewatch.engine.monitor import Monitor
 from settlewatch.engine.progress import Progress
 from settlewatch.engine.sources import Source
-from settlewatch.engine.timeline import (
-    ForecastKey,
-    forecast_key,
-    outlooks_of,
-    still_ahead,
-)
+from settlewatch.engine.timeline import ForecastKey, forecast_key, outlooks_of, still_ahead
+from settlewatch.instruments import QUANTITIES
 
 
 @dataclass(frozen=True)
@@ -38,7 +34,7 @@ class Replayed:
     status: Status  # at the last reading
     events: list[AlarmEvent] = field(default_factory=list)
     changes: list[Change] = field(default_factory=list)
-    settlement_mm: dict[str, tuple[list[int], list[float]]] = field(default_factory=dict)
+    curves: dict[SeriesKey, tuple[list[int], list[float]]] = field(default_factory=dict)
     sweeps: int = 0
 
 
@@ -51,7 +47,7 @@ def replay(
     forecasts: bool = True,
     curves: bool = False,
 ) -> Replayed:
-    """`curves` also keeps each point's settlement, for a picture."""
+    """`curves` also keeps each point's values, for a plot."""
     zone, every_ms = site.zone, site.schedule.forecast.ms
     monitor = Monitor(site, structure, entries, {entry.id for entry in entries}, Progress())
     assessment = monitor.assessor.at(0)
@@ -77,10 +73,11 @@ def replay(
 
 def _keep_curves(result: Replayed, assessment: Assessment) -> None:
     for point in assessment.points:
-        if point.time_ms == assessment.time_ms and "settlement_mm" in point.values:
-            times_ms, values_mm = result.settlement_mm.setdefault(point.id, ([], []))
-            times_ms.append(assessment.time_ms)
-            values_mm.append(point.values["settlement_mm"])
+        for quantity in QUANTITIES if point.time_ms == assessment.time_ms else ():
+            if quantity in point.values:
+                times_ms, values = result.curves.setdefault((point.id, quantity), ([], []))
+                times_ms.append(assessment.time_ms)
+                values.append(point.values[quantity])
 
 
 def replay_site(
@@ -110,12 +107,12 @@ def _since(result: Replayed, start_ms: int) -> Replayed:
     earlier = [change for change in result.changes if change.time_ms <= start_ms]
     opening = [replace(change, time_ms=start_ms) for change in earlier[-1:]]
     curves = {}
-    for point, (times_ms, values_mm) in result.settlement_mm.items():
+    for key, (times_ms, values) in result.curves.items():
         first = bisect_left(times_ms, start_ms)
-        curves[point] = times_ms[first:], values_mm[first:]
+        curves[key] = times_ms[first:], values[first:]
     return replace(
         result,
         events=[event for event in result.events if event.time_ms >= start_ms],
         changes=opening + result.changes[len(earlier) :],
-        settlement_mm=curves,
+        curves=curves,
     )

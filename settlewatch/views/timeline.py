@@ -1,4 +1,4 @@
-"""Plot a replay: settlement, grade, trigger and alarms over time."""
+"""Plot a replay: each quantity, the grade, trigger and alarms over time."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -10,10 +10,12 @@ from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
-from numpy.typing import NDArray
 
 from settlewatch.domain.alarms import KINDS, AlarmEvent
-from settlewatch.domain.assessment import DataState, Trigger
+from settlewatch.domain.arrays import Floats
+from settlewatch.domain.assessment import DataState, SeriesKey, Trigger
+from settlewatch.i18n.catalogue import name_of
+from settlewatch.instruments import QUANTITIES, Quantity
 
 # From calm to worst, in falling lightness, so that they differ without colour vision.
 _COLOURS = ("#cfe8d5", "#f2c14e", "#e2711d", "#8b1a1a")
@@ -28,34 +30,42 @@ _STRIPS = ("grade", "trigger", "data")
 @dataclass(frozen=True)
 class BuildingTimeline:
     title: str
-    settlement_mm: Mapping[str, tuple[Sequence[int], Sequence[float]]]
+    curves: Mapping[SeriesKey, tuple[Sequence[int], Sequence[float]]]
     states: Sequence[tuple[int, int | None, Trigger, DataState]]  # each from its time on
     events: Sequence[AlarmEvent]
     end_ms: int
 
+    @property
+    def quantities(self) -> list[Quantity]:
+        measured = {name for _, name in self.curves}
+        return [quantity for name, quantity in QUANTITIES.items() if name in measured]
+
 
 def draw_timeline(buildings: Sequence[BuildingTimeline], zone: tzinfo, path: Path) -> None:
-    figure = Figure(figsize=(11, 0.5 + 5 * len(buildings)), layout="constrained")
-    axes = figure.subplots(2 * len(buildings), sharex=True, height_ratios=[3, 2] * len(buildings))
-    for building, upper, lower in zip(buildings, axes[::2], axes[1::2], strict=True):
-        _draw_settlement(upper, building)
-        _draw_states(lower, building)
+    heights = [*[3] * len(building.quantities) + [2] for building in buildings]
+    figure = Figure(figsize=(11, 0.5 + sum(heights)), layout="constrained")
+    axes = figure.subplots(len(heights), sharex=True, height_ratios=heights, squeeze=False)[:, 0]
+    top = 0
+    for building in buildings:
+        axes[top].set_title(building.title, loc="left", parse_math=False)
+        for row, quantity in enumerate(building.quantities, top):
+            _draw_curves(axes[row], building, quantity)
+        top += len(building.quantities) + 1
+        _draw_states(axes[top - 1], building)
     locator = AutoDateLocator(tz=zone)
     axes[-1].xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator, zone))
     colours = (*_COLOURS, _UNKNOWN)
     handles = [Patch(color=c, label=label) for c, label in zip(colours, _LEGEND, strict=True)]
-    marks = [axes[1].scatter([], [], marker=m, color="k", label=e) for e, m in _MARKERS.items()]
+    marks = [axes[-1].scatter([], [], marker=m, color="k", label=e) for e, m in _MARKERS.items()]
     figure.legend(handles=[*handles, *marks], loc="outside lower center", ncols=8, fontsize=8)
     figure.savefig(path, dpi=110)
 
 
-def _days(times_ms: Sequence[int]) -> NDArray[np.float64]:
+def _days(times_ms: Sequence[int]) -> Floats:
     return np.asarray(date2num(np.array(times_ms, dtype="datetime64[ms]")))
 
 
-def _broken_at_gaps(
-    days: NDArray[np.float64], values: Sequence[float]
-) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+def _broken_at_gaps(days: Floats, values: Sequence[float]) -> tuple[Floats, Floats]:
     """A line across a silence would show readings that nobody took."""
     steps = np.diff(days)
     usual = np.maximum(np.roll(steps, 1), np.roll(steps, -1))
@@ -63,18 +73,17 @@ def _broken_at_gaps(
     return np.insert(days, gaps, np.nan), np.insert(np.array(values, float), gaps, np.nan)
 
 
-def _draw_settlement(axes: Axes, building: BuildingTimeline) -> None:
+def _draw_curves(axes: Axes, building: BuildingTimeline, quantity: Quantity) -> None:
+    curves = {point: curve for (point, of), curve in building.curves.items() if of == quantity.name}
     lines = [
-        axes.plot(*_broken_at_gaps(_days(times_ms), values_mm), ".-", linewidth=1, markersize=1)[0]
-        for times_ms, values_mm in building.settlement_mm.values()
+        axes.plot(*_broken_at_gaps(_days(times_ms), values), ".-", linewidth=1, markersize=1)[0]
+        for times_ms, values in curves.values()
     ]
-    axes.set_title(building.title, loc="left", parse_math=False)
-    axes.set_ylabel("settlement, mm")
-    axes.invert_yaxis()
+    axes.set_ylabel(f"{name_of('en', 'quantity', quantity.name)}, {quantity.unit}")
+    axes.yaxis.set_inverted(quantity.downward)
     axes.grid(alpha=0.3)
-    if lines:
-        for text in axes.legend(lines, building.settlement_mm, ncols=8, fontsize=8).get_texts():
-            text.set_parse_math(False)
+    for text in axes.legend(lines, curves, ncols=8, fontsize=8).get_texts():
+        text.set_parse_math(False)
 
 
 def _draw_states(axes: Axes, building: BuildingTimeline) -> None:

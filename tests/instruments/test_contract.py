@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pytest
 
+from settlewatch.cli.shared.replay_output import draw
 from settlewatch.config.load import convert
 from settlewatch.config.site import Site
 from settlewatch.criteria import RATE_CRITERIA, SIZE_CRITERIA
@@ -12,6 +13,7 @@ from settlewatch.domain.record import sweeps_of
 from settlewatch.domain.sweeps import Sweep
 from settlewatch.domain.times import DAY_MS, HOUR_MS
 from settlewatch.engine.replay import replay
+from settlewatch.i18n.catalogue import name_of
 from settlewatch.i18n.events import event_message
 from settlewatch.ingest.validation import Validator
 from settlewatch.instruments import INSTRUMENTS
@@ -98,6 +100,17 @@ def test_a_still_simulated_point_is_read_and_raises_no_alarm(kind):
     result = replay(site, world.structure, sweeps_of("house", record), forecasts=False)
     assert result.events == [] and result.status.assessment.data == "good"
     assert instrument.quantity.name in result.status.assessment.points[0].values
+
+
+def test_a_replay_is_plotted(kind, tmp_path):
+    site, quantity = site_of(kind, red=1e9), INSTRUMENTS[kind].quantity
+    result = replay(site, site.structures[0], hourly(site, 1, lambda day: 0.0), curves=True)
+    assert len(result.curves["P", quantity.name][1]) == 24
+    draw(site, {"house": result}, tmp_path / "replay.svg")
+    assert (
+        f"{name_of('en', 'quantity', quantity.name)}, {quantity.unit}"
+        in (tmp_path / "replay.svg").read_text()
+    )
 
 
 def test_a_file_and_a_message_reach_each_channel(kind, tmp_path):

@@ -97,7 +97,7 @@ def draw(site: Site, results: Results, path: Path) -> None:
     timelines = [
         BuildingTimeline(
             f"{structure.name or structure.id} (replay; screening result)",
-            result.settlement_mm,
+            result.curves,
             [astuple(change) for change in result.changes],
             result.events,
             result.status.assessment.time_ms,

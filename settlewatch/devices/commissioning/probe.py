@@ -1,4 +1,4 @@
-"""ClockReading at one sensor's registers, and measure how reliably a bus answers."""
+"""Look at one sensor's registers, and measure how reliably a bus answers."""
 
 import time
 from collections import Counter
