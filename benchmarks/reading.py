@@ -19,7 +19,8 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pandas as pd
 
-from settlewatch.recorded.series import ReadOptions, read_series
+from settlewatch.recorded.options import ReadOptions
+from settlewatch.recorded.series import read_series
 
 ZONE = ZoneInfo("Europe/Amsterdam")
 POINTS = 8

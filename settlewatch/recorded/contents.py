@@ -6,6 +6,7 @@ from datetime import tzinfo
 import numpy as np
 from numpy.typing import NDArray
 
+from settlewatch.domain.arrays import Indices
 from settlewatch.domain.record import Series
 from settlewatch.recorded.cells import units, words
 
@@ -24,12 +25,9 @@ class NamedSeries:
 
     @property
     def is_temperature(self) -> bool:
-        name = words.plain(
-            self.column if not words.VALUE.fullmatch(words.plain(self.column)) else self.name
-        )
-        by_name = words.TEMPERATURE.search(name) and (
-            not self.unit or units.converts(self.unit, "°C")
-        )
+        is_value = words.VALUE.fullmatch(words.plain(self.column))
+        named = words.TEMPERATURE.search(words.plain(self.name if is_value else self.column))
+        by_name = named and (not self.unit or units.converts(self.unit, "°C"))
         return units.is_temperature(self.unit) or bool(by_name)
 
 
@@ -41,7 +39,7 @@ class Recorded:
     zone: tzinfo  # the one that its times are given in
 
 
-def in_time_order(time_ms: NDArray[np.int64]) -> tuple[NDArray[np.intp] | slice, NDArray[np.intp]]:
+def in_time_order(time_ms: NDArray[np.int64]) -> tuple[Indices | slice, Indices]:
     """The rows to keep, the last of each time, and for each row the one kept in its place."""
     if (time_ms[1:] > time_ms[:-1]).all():
         return slice(None), np.empty(0, np.intp)

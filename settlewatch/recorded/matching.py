@@ -21,7 +21,7 @@ from settlewatch.recorded.cells.units import convert, converts, split_unit
 from settlewatch.recorded.cells.words import counted, listed, plain, quoted
 from settlewatch.recorded.contents import NamedSeries, Recorded, in_time_order
 from settlewatch.recorded.options import ReadOptions
-from settlewatch.recorded.picking import called
+from settlewatch.recorded.picking import series_named
 from settlewatch.recorded.series import read_series
 
 
@@ -31,6 +31,10 @@ class Feed:
     point: str
     channel: str
     source: NamedSeries
+
+    @property
+    def target(self) -> tuple[str, str, str]:
+        return self.structure, self.point, self.channel
 
 
 def read_records(
@@ -54,9 +58,9 @@ def read_records(
         if not feeds:
             raise _nothing_matches(structures, recorded)
         for feed in feeds:
-            parts[feed.structure, feed.point, feed.channel].append(_converted(feed, recorded))
+            parts[feed.target].append(_converted(feed, recorded))
         notes += [
-            f"{path}: {note}" for note in recorded.notes + _remarks(structures, recorded, feeds)
+            f"{path}: {note}" for note in recorded.notes + _notes(structures, recorded, feeds)
         ]
     records: dict[str, Record] = {}
     overruled = 0
@@ -93,7 +97,10 @@ def chosen_structures(site: Site, structure: str | None) -> list[Structure]:
 def match(
     structures: Sequence[Structure], recorded: Recorded, others: Sequence[Structure] = ()
 ) -> list[Feed]:
-    """Rows that name one of the `others` are not for these structures, however alike the ids."""
+    """Pair the file's series with the channels of the structures' points.
+
+    Rows that name one of the `others` are not for these structures, however alike the ids.
+    """
     known = {plain(s.id): s.id for s in structures} | {s.id: s.id for s in structures}
     feeds = [
         Feed(structure, s.address[1], s.address[2], s)
@@ -107,20 +114,16 @@ def match(
         return feeds
     stem = plain(Path(recorded.place).stem)
     points = [(s, p) for s in structures for p in s.points]
-    named = _resolve_rivals(list(_by_columns(points, series)), structures, stem, recorded)
-    fed = {(f.structure, f.point, f.channel) for f in named}
+    named = _resolve_conflicts(list(_by_columns(points, series)), structures, stem, recorded)
+    fed = {f.target for f in named}
     used = {id(f.source) for f in named}
     # A point fed by a long table's label also takes that label's temperature.
     aliases = [
         (f.structure, f.point, f.source.name) for f in named if f.source.name in f.source.labels
     ]
     unused = [s for s in series if id(s) not in used]
-    by_id = [
-        f
-        for f in _by_id(points, aliases, unused, stem)
-        if (f.structure, f.point, f.channel) not in fed
-    ]
-    return feeds + named + _resolve_rivals(by_id, structures, stem, recorded)
+    by_id = [f for f in _by_id(points, aliases, unused, stem) if f.target not in fed]
+    return feeds + named + _resolve_conflicts(by_id, structures, stem, recorded)
 
 
 def _by_columns(points: list[tuple[Structure, Point]], series: list[NamedSeries]) -> Iterator[Feed]:
@@ -129,7 +132,7 @@ def _by_columns(points: list[tuple[Structure, Point]], series: list[NamedSeries]
     for structure, point in points:
         for channel, name in point.columns.items():
             if name not in found:
-                found[name] = called(series, name)
+                found[name] = series_named(series, name)
             own = [s for s in found[name] if plain(point.id) in map(plain, s.labels)]
             # In a long table, a column's name alone does not claim the rows of other points.
             rest = [
@@ -159,12 +162,10 @@ def _by_id(
             owners[plain(name)].append(by_key[structure_id, point_id])
     for source in series:
         for name, quantities in _splits_of_name(source, stem):
-            feeds = [
-                Feed(structure.id, point.id, channel, source)
-                for structure, point in owners.get(name, ())
-                if (channel := _channel(point, quantities, source)) and channel not in point.columns
-            ]
-            yield from feeds
+            for structure, point in owners.get(name, ()):
+                channel = _channel(point, quantities, source)
+                if channel and channel not in point.columns:
+                    yield Feed(structure.id, point.id, channel, source)
             if name in owners:
                 break
 
@@ -183,7 +184,7 @@ def _splits_of_name(source: NamedSeries, stem: str) -> Iterator[tuple[str, list[
     for cut in range(len(tokens) - 1, 0, -1):
         for name, rest in ((tokens[:cut], tokens[cut:]), (tokens[-cut:], tokens[:-cut])):
             yield " ".join(name), [" ".join(rest), *quantity]
-    if source.name == source.column or source.name == source.quantity:
+    if source.name in (source.column, source.quantity):
         yield stem, [column, *quantity]
 
 
@@ -197,10 +198,10 @@ def _channel(point: Point, quantities: list[str], source: NamedSeries) -> str | 
     return None
 
 
-def _resolve_rivals(
+def _resolve_conflicts(
     feeds: list[Feed], structures: Sequence[Structure], stem: str, recorded: Recorded
 ) -> list[Feed]:
-    """One point for a series and one series for a channel, or a refusal."""
+    """Keep one point for each series and one series for each channel, or raise InputError."""
     references = {(s.id, p.id) for s in structures for p in s.points if p.reference}
     ids = {plain(s.id) for s in structures}
     claims: dict[int, list[Feed]] = defaultdict(list)
@@ -209,39 +210,35 @@ def _resolve_rivals(
         if not named or plain(feed.structure) in named:
             claims[id(feed.source)].append(feed)
     settled: dict[tuple[str, str, str], Feed] = {}
-    for rivals in claims.values():
-        rivals = [f for f in rivals if _is_spelt_alike(f)] or rivals
+    for candidates in claims.values():
+        candidates = [f for f in candidates if _is_spelt_alike(f)] or candidates
         for key in ("structure", "point"):  # the file's name may tell
-            rivals = [f for f in rivals if f" {plain(getattr(f, key))} " in f" {stem} "] or rivals
-        shared = (
-            all(f.channel == TEMPERATURE for f in rivals)
-            and len({f.structure for f in rivals}) == 1
-        )
-        if (
-            len(rivals) > 1
-            and not shared
-            and not all((f.structure, f.point) in references for f in rivals)
-        ):
+            in_stem = [f for f in candidates if f" {plain(getattr(f, key))} " in f" {stem} "]
+            candidates = in_stem or candidates
+        one_structure = len({f.structure for f in candidates}) == 1
+        shared = one_structure and all(f.channel == TEMPERATURE for f in candidates)
+        all_references = all((f.structure, f.point) in references for f in candidates)
+        if len(candidates) > 1 and not shared and not all_references:
             raise InputError(
-                f"{recorded.place}: {quoted(rivals[0].source.name)} could feed "
-                f"{listed([f'{f.structure} {f.point} {f.channel}' for f in rivals], 4)}. Give "
+                f"{recorded.place}: {quoted(candidates[0].source.name)} could feed "
+                f"{listed([' '.join(f.target) for f in candidates], 4)}. Give "
                 "--structure, put the point's id in the file's name, "
                 "or correct `columns` in the site file."
             )
-        for feed in rivals:
-            first = settled.setdefault((feed.structure, feed.point, feed.channel), feed)
+        for feed in candidates:
+            first = settled.setdefault(feed.target, feed)
             if first is not feed:
                 raise InputError(
                     f"{recorded.place}: both {quoted(first.source.name)} and "
-                    f"{quoted(feed.source.name)} "
-                    f"could be {feed.channel} of point {quoted(feed.point)}. "
-                    "Name one of them in the point's `columns` in the site file."
+                    f"{quoted(feed.source.name)} could be {feed.channel} of point "
+                    f"{quoted(feed.point)}. Name one of them in the point's `columns` "
+                    "in the site file."
                 )
     return list(settled.values())
 
 
 def _is_spelt_alike(feed: Feed) -> bool:
-    """Names are compared without punctuation, which may yet be all that parts "A-1" from "A.1"."""
+    """Whether the point's id appears with its punctuation, which alone parts "A-1" from "A.1"."""
     return any(feed.point in name for name in (feed.source.name, *feed.source.labels))
 
 
@@ -255,21 +252,20 @@ def _converted(feed: Feed, recorded: Recorded) -> Series:
         raise InputError(
             f"{recorded.place}: {quoted(source.name)} is in {quoted(source.unit)}, which cannot be "
             f"turned into {target} for {feed.channel} of point {quoted(feed.point)}. "
-            "Choose another "
-            f'column, or if the unit is wrong, give --unit "NAME={target}".'
+            f'Choose another column, or if the unit is wrong, give --unit "NAME={target}".'
         )
     return Series(source.series.time_ms, value)
 
 
-def _remarks(structures: Sequence[Structure], recorded: Recorded, feeds: list[Feed]) -> list[str]:
+def _notes(structures: Sequence[Structure], recorded: Recorded, feeds: list[Feed]) -> list[str]:
     notes = []
     used = {id(feed.source) for feed in feeds}
     if unused := [s.name for s in recorded.series if id(s) not in used]:
         notes.append(f"No point of the site takes {listed(unused)}.")
     points = {(s.id, p.id) for s in structures for p in s.points}
-    if strangers := sorted({f.point for f in feeds if (f.structure, f.point) not in points}):
+    if unknown := sorted({f.point for f in feeds if (f.structure, f.point) not in points}):
         notes.append(
-            f"The site file has no point {listed(strangers)}; such readings are not assessed."
+            f"The site file has no point {listed(unknown)}; such readings are not assessed."
         )
     bare: dict[str, list[str]] = {channel.unit: [] for channel in CHANNELS.values()}
     for feed in feeds:
@@ -291,20 +287,14 @@ def _nothing_matches(structures: Sequence[Structure], recorded: Recorded) -> Inp
         )
     names = [s.name for s in recorded.series]
     wanted = [name for s in structures for p in s.points for name in p.columns.values()]
-    near = [
-        (name, found[0])
-        for name in wanted[:50]
-        if (found := difflib.get_close_matches(name, names[:500], 1))
-    ]
-    hint = (
-        f" The site file has {quoted(near[0][0])}; did you mean {quoted(near[0][1])}?"
-        if near
-        else ""
-    )
+    hint = ""
+    for name in wanted[:50]:
+        if near := difflib.get_close_matches(name, names[:500], 1):
+            hint = f" The site file has {quoted(name)}; did you mean {quoted(near[0])}?"
+            break
     return InputError(
-        f"{recorded.place}: no point of the site takes any of "
-        f"{listed(names)}.{hint} Name them in the "
-        "points' `columns`; `settlewatch inspect` prints those entries."
+        f"{recorded.place}: no point of the site takes any of {listed(names)}.{hint} "
+        "Name them in the points' `columns`; `settlewatch inspect` prints those entries."
     )
 
 
@@ -323,7 +313,7 @@ def _merged(pieces: list[Series]) -> tuple[Series, int]:
 
 
 def likely_channel(source: NamedSeries) -> str | None:
-    """A guess for people to check; None for what no point could take."""
+    """Guess the channel of a series, for people to check; None if no point could take it."""
     name = plain(split_unit(source.name)[0])
     if source.address or words.COUNTER.fullmatch(plain(source.column)):
         return None

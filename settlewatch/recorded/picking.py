@@ -7,6 +7,7 @@ from datetime import tzinfo
 import numpy as np
 from numpy.typing import NDArray
 
+from settlewatch.domain.arrays import Floats
 from settlewatch.domain.errors import InputError
 from settlewatch.domain.sweeps import TEMPERATURE
 from settlewatch.instruments import Instrument
@@ -23,8 +24,8 @@ class Picked:
     name: str
     unit: str | None  # of `value`, which is as the file gives it
     time_ms: NDArray[np.int64]
-    value: NDArray[np.float64]
-    temperature_c: NDArray[np.float64] | None  # at the same times; NaN where there is none
+    value: Floats
+    temperature_c: Floats | None  # at the same times; NaN where there is none
     zone: tzinfo
 
 
@@ -39,8 +40,8 @@ def measured(recorded: Recorded) -> list[NamedSeries]:
     return wanted or series
 
 
-def called(series: list[NamedSeries], name: str) -> list[NamedSeries]:
-    """The series that a name means: exactly, or else as loosely as it takes."""
+def series_named(series: list[NamedSeries], name: str) -> list[NamedSeries]:
+    """Return the series that a name matches exactly, or else by the first looser test that fits."""
     key = plain(name)
     tests = (
         lambda s: s.name == name,
@@ -55,7 +56,7 @@ def called(series: list[NamedSeries], name: str) -> list[NamedSeries]:
 
 def pick(recorded: Recorded, name: str | None = None) -> Picked:
     """The series of that name, or without a name the only one that is measured."""
-    found = called(recorded.series, name) if name else measured(recorded)
+    found = series_named(recorded.series, name) if name else measured(recorded)
     if len(found) != 1:
         problem = f"there is no series {quoted(name)}" if not found else "there are several series"
         names = [one.name for one in found or recorded.series]
@@ -97,7 +98,7 @@ def temperature_of(one: NamedSeries, series: list[NamedSeries]) -> NamedSeries |
 
 
 def _same_place(temperature: NamedSeries, one: NamedSeries) -> bool:
-    """Labels may differ only in the one that says "temperature"."""
+    """Whether the labels differ at most in the one that says "temperature"."""
     return all(
         theirs == ours or words.TEMPERATURE.search(plain(theirs))
         for theirs, ours in zip(temperature.labels, one.labels, strict=False)

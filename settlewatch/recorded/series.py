@@ -2,14 +2,16 @@
 
 import re
 from collections import Counter, defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, tzinfo
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from settlewatch.domain.arrays import Floats
 from settlewatch.domain.errors import InputError
 from settlewatch.domain.record import Series
 from settlewatch.recorded import export
@@ -20,8 +22,7 @@ from settlewatch.recorded.cells.units import is_temperature, is_unit, same_unit,
 from settlewatch.recorded.cells.words import at_rows, counted, listed, plain, quoted
 from settlewatch.recorded.contents import NamedSeries, Recorded, in_time_order
 from settlewatch.recorded.options import ReadOptions
-from settlewatch.recorded.picking import Picked, pick
-from settlewatch.recorded.tables.body import is_blank, left_out
+from settlewatch.recorded.tables.body import is_blank, note_dropped
 from settlewatch.recorded.tables.columns import Table
 from settlewatch.recorded.tables.labels import Group, check_count, find_groups
 from settlewatch.recorded.tables.loading import load_tables
@@ -29,15 +30,13 @@ from settlewatch.recorded.times.dates import NO_TIME
 from settlewatch.recorded.times.timeline import Timeline, find_timelines, unreadable_times
 from settlewatch.recorded.times.zones import settle_repeated_hours
 
-__all__ = ["NamedSeries", "Picked", "ReadOptions", "Recorded", "pick", "read_series"]
-
 _UNIT_LINE = re.compile(r"(?:\bunits?|单位) ?[:：= ] ?([^\s,;，；)）]+)", re.I)
 
 
 def read_series(
     path: Path, options: ReadOptions | None = None, home_zone: tzinfo = UTC
 ) -> Recorded:
-    """`home_zone` is for times whose zone neither the file nor the options give."""
+    """Read every series of a file. `home_zone` is for times whose zone nothing else gives."""
     options = options or ReadOptions()
     tables = load_tables(Path(path), options)
     series: list[NamedSeries] = []
@@ -76,7 +75,7 @@ def _dated_rows(table: Table, timeline: Timeline) -> Table:
     known = timeline.time_ms != NO_TIME
     if known.all():
         return table
-    own = table.frame.loc[~known, [at for at in table.frame if at in timeline.serves]]
+    own = table.frame.loc[~known, [at for at in table.frame if at in timeline.value_columns]]
     lost = own.index[~is_blank(own)]
     timed = lost[~is_blank(table.frame.loc[lost, timeline.columns])]
     if len(timed) > known.sum() or not known.any():
@@ -84,20 +83,20 @@ def _dated_rows(table: Table, timeline: Timeline) -> Table:
         raise unreadable_times(table, timeline.columns[0], first)
     if len(timed):
         example = " ".join(words.text_of(table.frame.at[timed[0], at]) for at in timeline.columns)
-        left_out(table.notes, timed, f"whose time cannot be read, such as {quoted(example)}")
-    left_out(table.notes, lost.difference(timed), "with no time")
+        note_dropped(table.notes, timed, f"whose time cannot be read, such as {quoted(example)}")
+    note_dropped(table.notes, lost.difference(timed), "with no time")
     timeline.time_ms, timeline.late_ms = timeline.time_ms[known], timeline.late_ms[known]
     return replace(table, frame=table.frame[known])
 
 
 @dataclass
-class _Losses:
+class _Omissions:
     """What a table's series left out, gathered so that each cause makes one note."""
 
-    missing: Counter[str]
-    codes: defaultdict[float, Counter[str]]
-    twice: list[Any]  # rows that repeat a time and its value
-    overruled: list[Any]  # rows that repeat a time with another value
+    missing: Counter[str] = field(default_factory=Counter)
+    codes: defaultdict[float, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+    twice: list[Any] = field(default_factory=list)  # rows that repeat a time and its value
+    overruled: list[Any] = field(default_factory=list)  # and those with another value
     unsure: int = 0  # times in the hour that comes twice
 
 
@@ -108,36 +107,36 @@ def _read_columns(
     columns = [
         at
         for at in table.of_kind(NUMBER + MISSING + EMPTY)
-        if at in timeline.serves and at not in taken and at not in keys
+        if at in timeline.value_columns and at not in taken and at not in keys
         if not (table.names[at] == "table" and "_time" in table.names)
     ]
-    columns += _mostly_words(table, timeline, taken | set(keys))
+    columns += _numbers_among_words(table, timeline, taken | set(keys))
     check_count(table, len(groups) * len(columns))
-    losses = _Losses(Counter(), defaultdict(Counter), [], [])
+    omitted = _Omissions()
     times_ms = []
     for group in groups:
         time_ms, unsure = settle_repeated_hours(
             timeline.time_ms[group.rows], timeline.late_ms[group.rows]
         )
         times_ms.append(time_ms)
-        losses.unsure += unsure
-    values = {at: _values(table, at, options.missing, losses) for at in sorted(columns)}
+        omitted.unsure += unsure
+    values = {at: _values(table, at, options.missing, omitted) for at in sorted(columns)}
     found = []
     for group, time_ms in zip(groups, times_ms, strict=True):
         for at, (value, unit) in values.items():
-            series = _series(table, at, group, time_ms, value[group.rows], losses)
+            series = _series(table, at, group, time_ms, value[group.rows], omitted)
             if len(series.value):
                 found.append(_named(table, at, group, unit, series))
-    _report(table, losses)
+    _note_omissions(table, omitted)
     return found
 
 
-def _mostly_words(table: Table, timeline: Timeline, taken: set[int]) -> list[int]:
-    """A failing sensor may write its own word for "missing" more often than a number."""
+def _numbers_among_words(table: Table, timeline: Timeline, taken: set[int]) -> list[int]:
+    """Return the text columns of sensors that write their word for "missing" more than numbers."""
     columns = []
     for at in table.of_kind(TEXT):
         name = plain(table.names[at])
-        if at in timeline.serves and at not in taken and not words.REMARK.search(name):
+        if at in timeline.value_columns and at not in taken and not words.REMARK.search(name):
             cells = table.texts(at)[1][:1000]
             numbers = sum(split_number(cell) is not None for cell in cells)
             if numbers and (numbers > len(cells) - numbers or split_unit(table.names[at])[1]):
@@ -146,8 +145,8 @@ def _mostly_words(table: Table, timeline: Timeline, taken: set[int]) -> list[int
 
 
 def _values(
-    table: Table, column: int, missing: tuple[str, ...], losses: _Losses
-) -> tuple[NDArray[np.float64], str | None]:
+    table: Table, column: int, missing: tuple[str, ...], omitted: _Omissions
+) -> tuple[Floats, str | None]:
     numbers, name = table.numbers(column), table.names[column]
     value, unit = numbers.value, _stated_unit(table, column)
     codes = [float(text) for text in missing if re.fullmatch(r"[-+]?\d+\.?\d*", text)]
@@ -167,23 +166,20 @@ def _values(
             "Use one unit."
         )
     absent = int(np.isnan(value).sum()) - len(bad)
-    if absent and (
-        absent < len(value) or (table.names[column] != "result" and table.parts[column])
-    ):
-        losses.missing[name] = absent
+    if absent and (absent < len(value) or (name != "result" and table.parts[column])):
+        omitted.missing[name] = absent
     return value, unit or numbers.unit
 
 
 def _stated_unit(table: Table, column: int) -> str | None:
-    """From a row of units, the heading, or a "Unit: m" line above the table."""
+    """Return the unit in a row of units, the heading, or a "Unit: m" line above the table."""
     for part in reversed(table.parts[column]):
         if unit := table.units[column] or split_unit(part)[1]:
             return unit
     name = plain(table.names[column])
-    lines = ["", *table.preamble]
     stated = [
         (plain(before), match[1])
-        for before, line in zip(lines, table.preamble, strict=False)
+        for before, line in pairwise(["", *table.preamble])
         if (match := _UNIT_LINE.search(line)) and is_unit(match[1])
     ]
     for before, unit in stated:
@@ -199,12 +195,12 @@ def _series(
     column: int,
     group: Group,
     time_ms: NDArray[np.int64],
-    value: NDArray[np.float64],
-    losses: _Losses,
+    value: Floats,
+    omitted: _Omissions,
 ) -> Series:
     coded = placeholders(value)
     for code, count in Counter(value[coded].tolist()).items():
-        losses.codes[code][table.names[column]] += count
+        omitted.codes[code][table.names[column]] += count
     usable = ~(coded | np.isnan(value))
     if not usable.all():
         time_ms, value = time_ms[usable], value[usable]
@@ -213,14 +209,14 @@ def _series(
     if repeated.any() and not words.COUNTER.fullmatch(plain(table.names[column])):
         rows = table.frame.index.to_numpy()[group.rows][usable]
         differs = value[replacement] != value
-        losses.twice.append(rows[repeated & ~differs])
-        losses.overruled.append(rows[differs])
-        _refuse_stacked(table, rows, replacement, differs)
+        omitted.twice.append(rows[repeated & ~differs])
+        omitted.overruled.append(rows[differs])
+        _refuse_several_points(table, rows, replacement, differs)
     return Series(time_ms[kept], value[kept])
 
 
-def _refuse_stacked(table: Table, rows: Any, replacement: Any, differs: Any) -> None:
-    """Many times that come round again with other values are another point's, not corrections."""
+def _refuse_several_points(table: Table, rows: Any, replacement: Any, differs: Any) -> None:
+    """Refuse many times that come again with other values: they are another point's."""
     group_size = np.bincount(replacement)[replacement]
     apart = differs & (replacement - np.arange(len(rows)) >= group_size)
     if apart.sum() >= max(3, 0.25 * len(rows)):
@@ -246,25 +242,26 @@ def _named(
     )
 
 
-def _report(table: Table, losses: _Losses) -> None:
+def _note_omissions(table: Table, omitted: _Omissions) -> None:
     def in_columns(counts: Counter[str]) -> str:
         return f"{counted(counts.total(), 'cell')} of {listed(list(counts), 6)}"
 
-    if losses.missing:
-        table.notes.append(f"No value in {in_columns(losses.missing)}.")
-    for code, counts in sorted(losses.codes.items())[:20]:
+    if omitted.missing:
+        table.notes.append(f"No value in {in_columns(omitted.missing)}.")
+    for code, counts in sorted(omitted.codes.items())[:20]:
         table.notes.append(f"Left out the placeholder {code:.10g} in {in_columns(counts)}.")
     overruled, twice = (
         np.unique(np.concatenate([np.empty(0, int), *rows]))
-        for rows in (losses.overruled, losses.twice)
+        for rows in (omitted.overruled, omitted.twice)
     )
-    left_out(table.notes, np.setdiff1d(twice, overruled), "that a later row repeats")
-    left_out(table.notes, overruled, "whose time comes again with another value; the later is kept")
-    if losses.unsure:
+    note_dropped(table.notes, np.setdiff1d(twice, overruled), "that a later row repeats")
+    note_dropped(
+        table.notes, overruled, "whose time comes again with another value; the later is kept"
+    )
+    if omitted.unsure:
         table.notes.append(
-            f"{counted(losses.unsure, 'time')} in the hour that comes twice when "
-            "the clocks go back "
-            "could be either; the first is taken."
+            f"{counted(omitted.unsure, 'time')} in the hour that comes twice when the clocks go "
+            "back could be either; the first is taken."
         )
 
 
@@ -277,9 +274,8 @@ def _with_units(series: list[NamedSeries], options: ReadOptions, path: Path) -> 
                 names = (one.name, one.column, split_unit(one.column)[0], str(one.position))
                 applies = plain(name) in map(plain, (*names, f"column {one.position}"))
             else:
-                applies = one.unit is None and one.is_temperature == is_temperature(
-                    unit.lstrip("-")
-                )
+                for_temperature = is_temperature(unit.lstrip("-"))
+                applies = one.unit is None and one.is_temperature == for_temperature
             if applies and not one.address:
                 series[at] = replace(one, unit=unit.strip())
         if name and not any(one.unit == unit.strip() for one in series):

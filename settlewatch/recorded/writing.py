@@ -12,29 +12,29 @@ from settlewatch.domain.times import iso
 COLUMNS = ("time", "structure", "point", "channel", "value", "quality")
 
 _LINES_PER_BLOCK = 50_000
-# A spreadsheet runs a cell that starts with one of these. The apostrophe is the guard itself.
-_GUARDED = tuple("=+-@'\t\r\n ")
+# A spreadsheet runs a cell that starts with one of these. The apostrophe is the escape itself.
+_FORMULA_STARTS = tuple("=+-@'\t\r\n ")
 
 
-def guard(text: str) -> str:
-    """A CSV cell that a spreadsheet shows as text."""
-    if text.startswith(_GUARDED):
+def escape_cell(text: str) -> str:
+    """Return a CSV cell that a spreadsheet shows as text."""
+    if text.startswith(_FORMULA_STARTS):
         text = "'" + text
     return '"' + text.replace('"', '""') + '"' if set(text) & set(',;"\t\r\n') else text
 
 
-def unguard(text: str) -> str:
-    return text[1:] if text.startswith("'") and text[1:].startswith(_GUARDED) else text
+def unescape_cell(text: str) -> str:
+    return text[1:] if text.startswith("'") and text[1:].startswith(_FORMULA_STARTS) else text
 
 
 def csv_blocks(structure: str, record: Record, zone: tzinfo) -> Iterator[str]:
     """Lines in order of time, point and channel. `repr` gives back each float exactly."""
     times_ms, tails = [], []
     for (point, channel), series in sorted(record.items()):
-        names = f",{guard(structure)},{guard(point)},{guard(channel)},"
+        names = f",{escape_cell(structure)},{escape_cell(point)},{escape_cell(channel)},"
         times_ms += [series.time_ms, np.array(list(series.failed), dtype=np.int64)]
         tails += [f"{names}{value!r},{OK}\n" for value in series.value.tolist()]
-        tails += [f"{names},{guard(code)}\n" for code in series.failed.values()]
+        tails += [f"{names},{escape_cell(code)}\n" for code in series.failed.values()]
     if not tails:
         return
     distinct_ms, index = np.unique(np.concatenate(times_ms), return_inverse=True)
@@ -42,9 +42,5 @@ def csv_blocks(structure: str, record: Record, zone: tzinfo) -> Iterator[str]:
     order = np.argsort(index, kind="stable")
     for start in range(0, len(order), _LINES_PER_BLOCK):
         rows = order[start : start + _LINES_PER_BLOCK]
-        yield "".join(
-            [
-                stamps[t] + tails[row]
-                for t, row in zip(index[rows].tolist(), rows.tolist(), strict=True)
-            ]
-        )
+        pairs = zip(index[rows].tolist(), rows.tolist(), strict=True)
+        yield "".join([stamps[t] + tails[row] for t, row in pairs])

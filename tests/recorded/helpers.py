@@ -6,7 +6,8 @@ import xlsxwriter
 from settlewatch.config.load import load_site
 from settlewatch.domain.errors import InputError
 from settlewatch.domain.times import iso
-from settlewatch.recorded.series import ReadOptions, read_series
+from settlewatch.recorded.options import ReadOptions
+from settlewatch.recorded.series import read_series
 
 
 def save(folder, content, name="log.csv"):

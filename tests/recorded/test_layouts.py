@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from settlewatch.domain.errors import InputError
-from settlewatch.recorded.series import pick
+from settlewatch.recorded.picking import pick
 from tests.recorded.helpers import notes, read, refusal, save_workbook, times, values
 
 ROWS = "2024-03-25 00:00,1.5,20.5\n2024-03-26 00:00,2.5,21.5\n2024-03-27 00:00,3.5,22.5\n"

@@ -4,17 +4,17 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-type Codes = NDArray[np.intp]
+from settlewatch.domain.arrays import Indices
 
 
-def refine(group: Codes, codes: Codes) -> Codes:
-    """Rows stay together only if they are together in both."""
+def refine(group: Indices, codes: Indices) -> Indices:
+    """Split the groups so that rows stay together only if their codes are equal too."""
     if not codes.any():
         return group
     return pd.factorize(group * (int(codes.max()) + 1) + codes)[0] if group.any() else codes
 
 
-def alike(matrix: NDArray[np.uint8]) -> Codes:
+def group_equal_rows(matrix: NDArray[np.uint8]) -> Indices:
     """Group equal rows of bytes, eight bytes at a time."""
     if spare := -matrix.shape[1] % 8:
         matrix = np.pad(matrix, ((0, 0), (0, spare)))
@@ -25,7 +25,8 @@ def alike(matrix: NDArray[np.uint8]) -> Codes:
     return group
 
 
-def rows_of_each(group: Codes) -> list[NDArray[np.intp]]:
+def rows_of_each(group: Indices) -> list[Indices]:
+    """Return the rows of each group, in their order."""
     counts = np.bincount(group)
     # Narrow integers get numpy's radix sort.
     order = np.argsort(group.astype(np.min_scalar_type(len(counts))), kind="stable")

@@ -35,8 +35,8 @@ def _kind_of_shape(cell: str) -> str:
     return MISSING if words.is_missing(cell) else TEXT
 
 
-def under(row: str, profile: str, kinds: str) -> str:
-    """The kinds of a row's cells in the columns of the given kinds."""
+def kinds_under(row: str, profile: str, kinds: str) -> str:
+    """Return the kinds of a row's cells in the columns that are of the given kinds."""
     return "".join(
         cell for cell, kind in zip(row.ljust(len(profile)), profile, strict=False) if kind in kinds
     )

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from settlewatch.domain.arrays import Floats, Indices
 from settlewatch.recorded.cells.units import is_unit
 from settlewatch.recorded.cells.words import is_missing, quoted, text_of
 
@@ -20,8 +21,8 @@ _NUMBER = re.compile(
 )
 # As accounting formats write them. "(3)" is more likely a footnote.
 _NEGATIVE = re.compile(r"\(([0-9,.]+[.,][0-9]+)\)|([0-9][0-9,.]*)-")
-# A thousand and more, or one and a bit.
-_EITHER = re.compile(r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}")
+# 1,234 may be over a thousand or a little over one.
+_AMBIGUOUS = re.compile(r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 _NINES = [
     float("9" * n + tail) for n in range(3, 10) for tail in ("", ".9", ".99", ".999", ".9999")
 ]
@@ -50,8 +51,8 @@ class Marks:
 
 @dataclass(frozen=True)
 class Numbers:
-    value: NDArray[np.float64]  # NaN where there is none
-    unreadable: NDArray[np.intp]  # cells with other text than a word for "missing"
+    value: Floats  # NaN where there is none
+    unreadable: Indices  # cells with other text than a word for "missing"
     unit: str | None = None  # typed after the numbers
     bracketed: bool = False  # some were negative by their brackets
 
@@ -74,7 +75,7 @@ def decimal_mark(number: str) -> str | None:
     for mark, other in (".,", ",."):
         if number.count(mark) > 1:
             return other
-        if mark in number and not _EITHER.fullmatch(number):
+        if mark in number and not _AMBIGUOUS.fullmatch(number):
             return mark
     return None
 
@@ -85,7 +86,7 @@ def to_numbers(column: pd.Series[Any], marks: Marks) -> Numbers:
         value[np.isinf(value)] = np.nan
         return Numbers(value, np.empty(0, np.intp))
     cells = column.to_numpy(object)
-    value, rows = _own_numbers(cells)
+    value, rows = _parsed_numbers(cells)
     index, distinct = pd.factorize(cells[rows])
     texts = list(map(text_of, distinct))
     parts = [split_number(text) for text in texts]
@@ -104,8 +105,11 @@ def to_numbers(column: pd.Series[Any], marks: Marks) -> Numbers:
     return Numbers(value, rows[bad[index]] if len(rows) else rows, unit, bracketed)
 
 
-def _own_numbers(cells: NDArray[Any]) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
-    """The cells that the parser made numbers, and where the others are. They come in blocks."""
+def _parsed_numbers(cells: NDArray[Any]) -> tuple[Floats, Indices]:
+    """Return the cells that pandas already parsed as numbers, and the rows of the others.
+
+    It parses by blocks, so most blocks hold only numbers.
+    """
     value, rows = np.full(len(cells), np.nan), [np.empty(0, np.intp)]
     for start in range(0, len(cells), 8192):
         block = cells[start : start + 8192]
@@ -119,7 +123,7 @@ def _own_numbers(cells: NDArray[Any]) -> tuple[NDArray[np.float64], NDArray[np.i
     return value, np.concatenate(rows)
 
 
-def _to_floats(numbers: list[str | None], marks: Marks) -> NDArray[np.float64]:
+def _to_floats(numbers: list[str | None], marks: Marks) -> Floats:
     proven = [decimal_mark(number) if number else None for number in numbers]
     in_column = {mark for mark in proven if mark}
     grouped = any(n and n.count(".") + n.count(",") > 1 for n in numbers)
@@ -149,8 +153,8 @@ def _ambiguous_mark(own: str, in_column: set[str], grouped: bool, marks: Marks) 
     return own if known == own else None
 
 
-def placeholders(value: NDArray[np.float64]) -> NDArray[np.bool_]:
-    """Codes such as -9999, unless the series really comes near them."""
+def placeholders(value: Floats) -> NDArray[np.bool_]:
+    """Mark the codes for no value, such as -9999, unless the series really comes near them."""
     found = np.zeros(len(value), bool)
     large = np.flatnonzero((value >= 999) | (value <= -99.9))
     found[large] = np.abs(value[large]) >= 1e30

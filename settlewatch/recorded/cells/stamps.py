@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from settlewatch.domain.times import DAY_MS
-from settlewatch.recorded.cells.groups import alike, rows_of_each
+from settlewatch.recorded.cells.groups import group_equal_rows, rows_of_each
 from settlewatch.recorded.cells.words import text_of
 
 # How a date's three numbers are to be taken.
@@ -109,20 +109,20 @@ def _match(shape: str) -> Shape | None:
         return None
     start = len(text) - len(text.lstrip())
     if clock := _CLOCK.fullmatch(text, start):
-        return _describe(CLOCK_ONLY, clock)
+        return _shape_of_matches(CLOCK_ONLY, clock)
     for form, pattern in _DATE_PATTERNS:
         if not (date := pattern.match(text, start)):
             continue
         if date.end() == len(text):
-            return _describe(form, date)
+            return _shape_of_matches(form, date)
         between = _BETWEEN.match(text, date.end())
         for clock_pattern in _CLOCKS_AFTER_DATE:
             if between and (clock := clock_pattern.fullmatch(text, between.end())):
-                return _describe(form, date, clock)
+                return _shape_of_matches(form, date, clock)
     return None
 
 
-def _describe(form: int, *matches: re.Match[str]) -> Shape | None:
+def _shape_of_matches(form: int, *matches: re.Match[str]) -> Shape | None:
     words = {name: text for m in matches for name, text in m.groupdict().items() if text}
     spans = {
         "b" if name == "month" else name: m.span(name)
@@ -154,8 +154,8 @@ def _month(name: str) -> int:
     return months[0] if len(months) == 1 else 0
 
 
-def take_apart(cells: NDArray[Any]) -> Stamps:
-    """Cells are UTF-8 bytes of a fixed width or, more slowly, objects."""
+def parse_stamps(cells: NDArray[Any]) -> Stamps:
+    """Parse cells that are UTF-8 bytes of a fixed width or, more slowly, objects."""
     count = len(cells)
     stamps = Stamps(
         np.zeros(count, np.int8),
@@ -168,7 +168,7 @@ def take_apart(cells: NDArray[Any]) -> Stamps:
         codes = _byte_matrix(cells[start : start + _BLOCK])
         digits = codes - np.uint8(_ZERO)
         shapes = codes - digits * (digits < 10).view(np.uint8)
-        for rows in _alike(shapes):
+        for rows in _rows_by_shape(shapes):
             first = shapes[0 if isinstance(rows, slice) else rows[0]]
             if shape := _shape_in_bytes(first.tobytes().rstrip(b"\0")):
                 place = (
@@ -194,11 +194,10 @@ def _shape_in_bytes(data: bytes) -> Shape | None:
     return replace(shape, spans={k: (offsets[a], offsets[b]) for k, (a, b) in shape.spans.items()})
 
 
-def _alike(shapes: NDArray[np.uint8]) -> list[Any]:
-    """The rows of each shape."""
+def _rows_by_shape(shapes: NDArray[np.uint8]) -> list[Any]:
     if np.array_equal(shapes[1:].ravel(), shapes[:-1].ravel()):
         return [slice(None)]
-    return rows_of_each(alike(shapes))
+    return rows_of_each(group_equal_rows(shapes))
 
 
 def _fill(stamps: Stamps, rows: Any, shape: Shape, digits: NDArray[np.uint8]) -> None:
@@ -240,5 +239,5 @@ def _fill(stamps: Stamps, rows: Any, shape: Shape, digits: NDArray[np.uint8]) ->
 
 
 def full_year(year: NDArray[np.int16]) -> NDArray[np.int16]:
-    """Two digits mean 1969 to 2068, as in POSIX."""
+    """Expand two-digit years to 1969 to 2068, as POSIX does."""
     return (year + np.where(year < 69, 2000, 1900)).astype(np.int16)

@@ -4,8 +4,8 @@ import re
 import unicodedata
 
 import numpy as np
-from numpy.typing import NDArray
 
+from settlewatch.domain.arrays import Floats
 from settlewatch.instruments import CHANNELS
 from settlewatch.instruments.units import TANGENTS, UNITS, converter
 
@@ -113,7 +113,7 @@ def duration_ms(unit: str) -> int | None:
     return _TIME_MS.get(_key(unit))
 
 
-def convert(value: NDArray[np.float64], unit: str, target: str) -> NDArray[np.float64] | None:
+def convert(value: Floats, unit: str, target: str) -> Floats | None:
     """Return the values in `target`, a channel's unit, or None if `unit` measures something else.
 
     A leading minus, as in "-mm", reverses the sign.
@@ -126,15 +126,15 @@ def convert(value: NDArray[np.float64], unit: str, target: str) -> NDArray[np.fl
         return value
     if name is None or (to_target := converter(name, target, np)) is None:
         return None
-    return to_target(value) if name in TANGENTS else _tidy(to_target(value))
+    return to_target(value) if name in TANGENTS else _rounded(to_target(value))
 
 
 def converts(unit: str, target: str) -> bool:
     return convert(np.empty(0), unit, target) is not None
 
 
-def _tidy(value: NDArray[np.float64]) -> NDArray[np.float64]:
-    """1.747 m is 1747 mm, not 1747.0000000000002."""
+def _rounded(value: Floats) -> Floats:
+    """Round off the error of a conversion: 1.747 m is 1747 mm, not 1747.0000000000002."""
     return np.where(np.abs(value) < 1e6, np.round(np.clip(value, -1e6, 1e6), 10), value)
 
 

@@ -63,7 +63,10 @@ def plain(name: str) -> str:
 
 
 def usual_spellings(texts: Sequence[str], counts: Sequence[int]) -> list[str]:
-    """Spellings that are about equally common are meant to differ, as "d" and "D" may be."""
+    """Replace each rare spelling by the usual one of the same word.
+
+    Spellings that are about equally common are meant to differ, as "d" and "D" may be.
+    """
     texts = [unicodedata.normalize("NFC", " ".join(text.split())) for text in texts]
     totals: Counter[str] = Counter()
     for text, count in zip(texts, counts, strict=True):
@@ -74,7 +77,7 @@ def usual_spellings(texts: Sequence[str], counts: Sequence[int]) -> list[str]:
 
 
 def text_of(cell: object) -> str:
-    """A frame's cell, be it text, bytes, a number or NaN."""
+    """Return a frame's cell as trimmed text, be it text, bytes, a number or NaN."""
     if isinstance(cell, bytes):
         return cell.decode(errors="ignore").strip()
     return "" if cell is None or cell != cell else str(cell).strip()

@@ -20,13 +20,13 @@ from settlewatch.recorded.tables.layout import Layout
 # The parser takes these at speed. Other words for "missing" are sorted out after it.
 _MISSING = ["", "NAN", "NaN", "nan", "NA", "N/A", "n/a", "null", "NULL", "#N/A", "/"]
 _SAMPLE = 1 << 18
-_SUMMARY_REACH = 40
+_SUMMARY_ROWS = 40
 
 
 def read_body(
     grid: Grid, layout: Layout, text_columns: Collection[int], decimal: str, notes: list[str]
 ) -> pd.DataFrame:
-    """Columns are numbered from 0; the index is the row's number as a spreadsheet shows it."""
+    """Parse the rows into columns numbered from 0, indexed by the row's number in the file."""
     text, start = grid.text, _start_of_row(grid, layout.start)
     if grid.spaced:
         text, start = _without_short_rows(text[start:], layout, notes), 0
@@ -37,9 +37,8 @@ def read_body(
     widths = _text_widths(grid, layout, text_columns)
     frame = _parse(data, data_start, lines, grid, layout, widths, decimal)
     if cut := [at for at in widths if _is_cut(frame[at].to_numpy(), layout.kinds[at])]:
-        frame = _parse(
-            data, data_start, lines, grid, layout, widths | dict.fromkeys(cut, 0), decimal
-        )
+        widths |= dict.fromkeys(cut, 0)
+        frame = _parse(data, data_start, lines, grid, layout, widths, decimal)
     frame.index = pd.RangeIndex(layout.start + 1, layout.start + 1 + len(frame))
     if len(frame) < lines + (not text.endswith("\n")):
         _check_quotes(text[start:], grid, layout)
@@ -51,7 +50,7 @@ def read_body(
 
 
 def _start_of_row(grid: Grid, row: int) -> int:
-    """A quoted cell may hold line ends, so rows are not lines."""
+    """Return a row's offset in the text. A quoted cell may hold line ends: rows are not lines."""
     sample = grid.text[: 1 << 20] if row else ""
     reader = rows_of(sample, grid.separator)
     for _ in range(row):
@@ -61,12 +60,10 @@ def _start_of_row(grid: Grid, row: int) -> int:
 
 
 def _text_widths(grid: Grid, layout: Layout, text_columns: Collection[int]) -> dict[int, int]:
-    """Short texts are read as bytes of a fixed width, many times faster than as objects (0)."""
+    """Return the bytes to read for each text column, or 0 to read objects, which is far slower."""
     widths = {}
-    for at in {
-        *text_columns,
-        *(at for at, kind in enumerate(layout.kinds) if kind in DATE + CLOCK),
-    }:
+    times = [at for at, kind in enumerate(layout.kinds) if kind in DATE + CLOCK]
+    for at in {*text_columns, *times}:
         cells = {row[at] for row in grid.head[layout.start :] if at < len(row)}
         width = (max((len(cell.encode()) for cell in cells), default=0) + 10) // 8 * 8
         widths[at] = width if width <= 64 else 0
@@ -82,14 +79,14 @@ def _is_cut(cells: Any, kind: str) -> bool:
 
 
 def _without_short_rows(text: str, layout: Layout, notes: list[str]) -> str:
-    """Between spaces, nothing tells which cell is missing."""
+    """Blank the rows that lack a cell: between spaces, nothing tells which one is missing."""
     lines = text.split("\n")
     short = [
         at for at, line in enumerate(lines) if line and line.count("\t") + 1 < layout.full_length
     ]
     for at in short:
         lines[at] = ""
-    left_out(notes, [layout.start + 1 + at for at in short], "with fewer cells than the others")
+    note_dropped(notes, [layout.start + 1 + at for at in short], "with fewer cells than the others")
     return "\n".join(lines)
 
 
@@ -134,22 +131,18 @@ def _parse(
 
 
 def _summary_words(grid: Grid, layout: Layout) -> list[str]:
-    """Summary rows are left out anyway; their words need not turn whole columns into text."""
-    at = layout.kinds.find(DATE)
-    rows = [
-        line.split(grid.separator) for line in grid.text[-20_000:].split("\n")[-_SUMMARY_REACH:]
-    ]
-    summaries = [
-        r for r in rows if 0 <= at < len(r) and words.SUMMARY.fullmatch(words.plain(r[at]))
-    ]
-    names = layout.header or ()
-    return [
-        c for row in summaries for c in row if kind_of(c.strip()) in TEXT + DATE and c not in names
-    ]
+    """Return the words in summary rows, to read as missing so that columns stay numeric."""
+    at, names = layout.kinds.find(DATE), layout.header or ()
+    found = []
+    for line in grid.text[-20_000:].split("\n")[-_SUMMARY_ROWS:]:
+        row = line.split(grid.separator)
+        if 0 <= at < len(row) and words.SUMMARY.fullmatch(words.plain(row[at])):
+            found += [c for c in row if kind_of(c.strip()) in TEXT + DATE and c not in names]
+    return found
 
 
 def _check_quotes(text: str, grid: Grid, layout: Layout) -> None:
-    """Two stray quotes would swallow the rows between them."""
+    """Refuse stray quotes, two of which would swallow the rows between them."""
     row_number = layout.start
     try:
         for row_number, row in enumerate(rows_of(text, grid.separator), layout.start + 1):
@@ -165,17 +158,17 @@ def _open_quote(grid: Grid, row: int) -> InputError:
 
 
 def _is_cut_short(line: str, grid: Grid, layout: Layout) -> bool:
-    """A file copied while the logger was writing can end in the middle of a number."""
+    """Whether the last line lacks cells, as in a file copied while the logger was writing."""
     short = [row for row in grid.head[layout.start : -1] if 1 < len(row) < layout.full_length]
     return not short and line.count(grid.separator) + 1 < layout.full_length
 
 
-def left_out(notes: list[str], rows: Any, why: str) -> None:
+def note_dropped(notes: list[str], rows: Any, why: str) -> None:
     if len(rows):
         notes.append(f"Left out {counted(len(rows), 'row')} {why} ({at_rows(rows)}).")
 
 
-def holds(cells: pd.Series[Any], texts: list[str]) -> Any:
+def is_one_of(cells: pd.Series[Any], texts: list[str]) -> Any:
     """Which cells are one of the texts."""
     array = cells.to_numpy()
     if array.dtype.kind != "S":
@@ -190,7 +183,7 @@ def holds(cells: pd.Series[Any], texts: list[str]) -> Any:
 
 
 def is_blank(frame: pd.DataFrame) -> Any:
-    """Narrowed a column at a time, numbers first, so that a full table costs one look."""
+    """Mark the empty rows. Numeric columns go first, so a full table needs only one column read."""
     blank = np.ones(len(frame), bool)
     for column in sorted(frame, key=lambda column: "fS".find(frame[column].dtype.kind) % 3):
         cells = frame[column].to_numpy()
@@ -206,12 +199,12 @@ def is_blank(frame: pd.DataFrame) -> Any:
 
 
 def without_summary(frame: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
-    """Totals, extremes and footnotes below the data."""
-    tail = frame.iloc[1:].iloc[-_SUMMARY_REACH:].to_numpy(object).tolist()
+    """Drop the totals, extremes and footnotes below the data."""
+    tail = frame.iloc[1:].iloc[-_SUMMARY_ROWS:].to_numpy(object).tolist()
     count = 0
     while count < len(tail) and _is_summary(tail[-1 - count], frame):
         count += 1
-    left_out(notes, frame.index[len(frame) - count :], "of summary or remarks below the data")
+    note_dropped(notes, frame.index[len(frame) - count :], "of summary or remarks below the data")
     return frame.iloc[: len(frame) - count]
 
 
@@ -225,4 +218,4 @@ def _is_summary(row: list[Any], frame: pd.DataFrame) -> bool:
         return True
     # A word that other rows have too is a label.
     is_summary = words.SUMMARY.fullmatch(words.plain(cells[at]))
-    return bool(is_summary) and holds(frame.iloc[:, at], [cells[at]]).sum() <= 1
+    return bool(is_summary) and is_one_of(frame.iloc[:, at], [cells[at]]).sum() <= 1

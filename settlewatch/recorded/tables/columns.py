@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from settlewatch.domain.arrays import Indices
 from settlewatch.domain.errors import InputError
 from settlewatch.recorded.cells import words
-from settlewatch.recorded.cells.groups import alike
+from settlewatch.recorded.cells.groups import group_equal_rows
 from settlewatch.recorded.cells.numbers import AmbiguousNumber, Marks, Numbers, to_numbers
 from settlewatch.recorded.cells.units import split_unit
 from settlewatch.recorded.cells.words import listed, plain, quoted
@@ -17,7 +18,7 @@ from settlewatch.recorded.cells.words import listed, plain, quoted
 
 @dataclass
 class Table:
-    """Columns are known by their position. The frame's index is the row number in the file."""
+    """A table with columns known by position, and the file's row numbers as the frame's index."""
 
     place: str
     sheet: str | None
@@ -29,10 +30,6 @@ class Table:
     preamble: list[str]
     marks: Marks
     notes: list[str] = field(default_factory=list)
-
-    @property
-    def is_sheet(self) -> bool:
-        return self.sheet is not None
 
     def of_kind(self, kinds: str) -> list[int]:
         return [at for at, kind in enumerate(self.kinds) if kind in kinds]
@@ -49,7 +46,7 @@ class Table:
             self.notes.append(f"Numbers in brackets in {quoted(self.names[column])} are negative.")
         return numbers
 
-    def texts(self, column: int, exact: bool = False) -> tuple[NDArray[np.intp], list[str]]:
+    def texts(self, column: int, exact: bool = False) -> tuple[Indices, list[str]]:
         """A column as codes into its distinct texts, without the spaces around them.
 
         Unless `exact`, a slip of case, width or full stop is taken for the usual spelling.
@@ -81,12 +78,12 @@ class Table:
         return InputError(f"{self.place}{row}: {message}")
 
 
-def _factorize(cells: pd.Series[Any]) -> tuple[NDArray[np.intp], NDArray[Any]]:
-    """Bytes of a fixed width are compared as whole numbers, which spares a million objects."""
+def _factorize(cells: pd.Series[Any]) -> tuple[Indices, NDArray[Any]]:
+    """Return codes and distinct cells. Bytes are compared as integers, to spare many objects."""
     array = np.ascontiguousarray(cells.to_numpy())
     if array.dtype.kind != "S":
         return pd.factorize(array, use_na_sentinel=False)
-    codes = alike(array.view(np.uint8).reshape(len(array), array.itemsize))
+    codes = group_equal_rows(array.view(np.uint8).reshape(len(array), array.itemsize))
     examples = np.zeros(codes.max(initial=-1) + 1, np.intp)
     examples[codes] = np.arange(len(codes))
     return codes, array[examples]

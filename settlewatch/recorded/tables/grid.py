@@ -1,8 +1,10 @@
 """A file as grids of cells: one for delimited text, or one for each sheet of a workbook."""
 
 import csv
+import io
 import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
@@ -25,7 +27,7 @@ _ENCODINGS = ["ascii", "utf_8", "gb2312", "cp1252", "utf_16", "utf_16_le", "utf_
 _LINE = re.compile(r".*\n|.+")
 _SEPARATORS = "\t;,|，"
 # Runs of spaces, but not inside "Date Time", "2027-01-31 8:00 PM" or "Level (mm)".
-_GLUED = re.compile(
+_SPACED_CELL = re.compile(
     r'"[^"]*"|(?:date +time\b|\d+[-/.]\d+[-/.]\d+ +\d+:\S+(?: [ap]m\b)?|\S+)'
     r"(?: [(\[][^)\]]*[)\]])?",
     re.I,
@@ -76,15 +78,18 @@ def text_grid(data: bytes, place: str, encoding: str | None) -> Grid:
     if len(re.findall("[\x01-\x08\x0e-\x19]", text[:4096])) > 8:
         raise InputError(f"{place}: this is a binary file, not a table. Export it as CSV or xlsx.")
     separator = _separator(text)
-    if separator != " ":
-        grid = make_grid(place, text, separator)
-        return (
-            replace(grid, encoded=data)
-            if grid.text is str(match) and data.isascii() and len(text) == len(data)
-            else grid
-        )
-    text = "\n".join("\t".join(_GLUED.findall(line)) for line in text.split("\n"))
-    return Grid(place, text, "\t", _head(text, "\t", place), spaced=True)
+    if separator == " ":
+        text = "\n".join("\t".join(_SPACED_CELL.findall(line)) for line in text.split("\n"))
+        return replace(make_grid(place, text, "\t"), spaced=True)
+    grid = make_grid(place, text, separator)
+    is_unchanged = grid.text is str(match) and data.isascii() and len(text) == len(data)
+    return replace(grid, encoded=data) if is_unchanged else grid
+
+
+def to_csv(rows: Iterable[Iterable[object]], separator: str) -> str:
+    text = io.StringIO()
+    csv.writer(text, delimiter=separator, lineterminator="\n").writerows(rows)
+    return text.getvalue()
 
 
 def make_grid(place: str, text: str, separator: str, sheet: str | None = None) -> Grid:
@@ -94,7 +99,7 @@ def make_grid(place: str, text: str, separator: str, sheet: str | None = None) -
 
 
 def _tidy(text: str) -> str:
-    """One kind of line end, without the padding that loggers leave after a power cut."""
+    """Unify the line ends, and drop the padding that loggers leave after a power cut."""
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
     for padding in "\0\x1a\ufeff":
@@ -133,7 +138,7 @@ def check_size(place: str, rows: int, columns: int, most_cells: int = MAX_CELLS)
 
 
 def _separator(text: str) -> str:
-    """The one that cuts the most lines into equally many numbers and dates."""
+    """Return the separator that cuts the most lines into equally many numbers and dates."""
     if stated := re.match(r'"?sep=([\t;,|])', text, re.I):
         return stated[1]
     head = text[:_HEAD_CHARACTERS].split("\n", HEAD_ROWS)[:HEAD_ROWS]
@@ -153,7 +158,7 @@ def _separator(text: str) -> str:
 def _score(lines: list[str], mark: str) -> tuple[float, int]:
     """How much of the lines' text becomes whole values, and how many lines are equally wide."""
     if mark == " ":
-        rows = [_GLUED.findall(line) for line in lines]
+        rows = [_SPACED_CELL.findall(line) for line in lines]
     else:
         rows = [next(rows_of(line, mark)) for line in lines if mark in line]
     rows = [row for row in rows if len(row) > 1]

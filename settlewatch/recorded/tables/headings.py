@@ -10,8 +10,8 @@ from settlewatch.recorded.cells.kinds import (
     TEXT,
     VALUES,
     kind_of,
+    kinds_under,
     padded,
-    under,
 )
 from settlewatch.recorded.cells.units import is_unit, split_unit
 
@@ -34,13 +34,13 @@ def headings(
     for at in range(header + 1, start):
         cells = padded(rows[at], width)
         kinds = "".join(map(kind_of, cells))
-        if DATE in under(kinds, profile, DATE) or NUMBER in kinds:
+        if DATE in kinds_under(kinds, profile, DATE) or NUMBER in kinds:
             break
         if not any(units) and is_unit_row(cells, profile):
             units = [re.sub(r"^[(\[（](.*)[)\]）]$", r"\1", cell) for cell in cells]
         elif not any(units) and _lacks_names(layers, profile) and TEXT in kinds:
             layers.append(cells)
-        elif not any(units) and TEXT in under(kinds, profile, NUMBER):
+        elif not any(units) and TEXT in kinds_under(kinds, profile, NUMBER):
             break  # perhaps data: it is judged, and counted, with the rest
         end = at + 1
     if len(layers) == 1 and header and _lacks_names(layers, profile):

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from settlewatch.domain.arrays import Indices
 from settlewatch.recorded.cells import words
 from settlewatch.recorded.cells.groups import refine, rows_of_each
 from settlewatch.recorded.cells.kinds import NUMBER, TEXT
@@ -19,14 +20,14 @@ MAX_SERIES = 100_000
 
 @dataclass(frozen=True)
 class Group:
-    rows: NDArray[np.intp] | slice  # in file order
+    rows: Indices | slice  # in file order
     labels: tuple[str, ...]  # the cells of every label column
     name: str  # those that tell it from the other groups
     unit: str | None
     quantity: str = ""
 
 
-def split(table: Table, group: NDArray[np.intp]) -> list[NDArray[np.intp]]:
+def split_rows(table: Table, group: Indices) -> list[Indices]:
     check_count(table, int(group.max()) + 1)
     return rows_of_each(group)
 
@@ -50,24 +51,24 @@ def find_groups(
     columns = {at: table.texts(at) for at in keys + unit_columns[:1]}
     if not columns:
         return [Group(slice(None), (), "", None)], []
-    group, telling = np.zeros(len(time_ms), np.intp), []
+    group, naming = np.zeros(len(time_ms), np.intp), []
     for at in sorted(columns, key=lambda at: (at in unit_columns, not _is_named(table, at))):
         finer = refine(group, columns[at][0])
         if finer.max() > group.max() or plain(table.names[at]) in ("series", "point", "field"):
-            telling.append(at)
+            naming.append(at)
         group = finer
-    telling = telling or [at for at in keys if _is_named(table, at)][:1]
+    naming = naming or [at for at in keys if _is_named(table, at)][:1]
     quantities = [at for at in keys if words.QUANTITY.fullmatch(plain(table.names[at]))]
     # The quantity reads best after the place.
-    telling.sort(key=lambda at: (at in quantities, at))
+    naming.sort(key=lambda at: (at in quantities, at))
     groups = []
-    for rows in split(table, group):
+    for rows in split_rows(table, group):
         cells = {at: names[codes[rows[0]]] for at, (codes, names) in columns.items()}
         groups.append(
             Group(
                 rows,
                 tuple(cells[at] for at in keys),
-                " ".join(cells[at] for at in telling if cells[at]),
+                " ".join(cells[at] for at in naming if cells[at]),
                 cells[unit_columns[0]] or None if unit_columns else None,
                 cells[quantities[0]] if quantities else "",
             )
@@ -80,7 +81,7 @@ def _is_named(table: Table, column: int) -> bool:
 
 
 def _label_columns(table: Table, time_ms: NDArray[np.int64], taken: Collection[int]) -> list[int]:
-    """Those named as labels or that look like ids, then any that parts rows of the same time."""
+    """Return the columns named as labels or like ids, and any that part rows of the same time."""
     text = [at for at in table.of_kind(TEXT) if at not in taken]
     flags = [at for at in text if re.search("quality|flag|qc|status|状态", plain(table.names[at]))]
     text = [at for at in text if not words.REMARK.search(plain(table.names[at]))]
@@ -119,7 +120,7 @@ def _looks_like_ids(table: Table, column: int) -> bool:
 
 
 def _may_be_ids(table: Table, column: int) -> bool:
-    """Whole numbers, to the left of some readings or under a name for ids."""
+    """Whether a column has whole numbers, and is left of some readings or named for ids."""
     name = plain(table.names[column])
     if name == "table" or words.VALUE.fullmatch(name) or len(table.of_kind(NUMBER)) < 2:
         return False

@@ -18,15 +18,15 @@ from settlewatch.recorded.cells.kinds import (
     VALUES,
     kind_of,
     kinds_of,
+    kinds_under,
     padded,
-    under,
 )
 from settlewatch.recorded.cells.numbers import decimal_mark, split_number
 from settlewatch.recorded.tables.grid import HEAD_ROWS, Grid
 from settlewatch.recorded.tables.headings import headings, is_unit_row
 from settlewatch.recorded.writing import COLUMNS
 
-_HEADER_REACH = 12  # rows above the data that may be its header
+_HEADER_ROWS = 12  # rows above the data that may be its header
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ def find_layout(grid: Grid, header_row: int | None) -> Layout:
         raise InputError(f"{grid.place}: there is no row {header_row}. Correct --header-row.")
     if own := _own_layout(rows):
         return own
-    kinds = _kinds_until_steady(rows, header_row or 0)
+    kinds = _leading_kinds(rows, header_row or 0)
     body = _body_rows(kinds, header_row or 0)
     if not body:
         raise InputError(
@@ -74,12 +74,7 @@ def find_layout(grid: Grid, header_row: int | None) -> Layout:
     units: list[str | None] = [None] * width
     if header is not None:
         parts, units, start = headings(rows, profile, header, start)
-    cells = [
-        cell
-        for at in body[:200]
-        for cell, k in zip(rows[at], kinds[at], strict=True)
-        if k == NUMBER
-    ]
+    cells = [*zip(rows[at], kinds[at], strict=True) for at in body[:200]]
     return Layout(
         start,
         None if header is None else padded(rows[header], width),
@@ -87,14 +82,14 @@ def find_layout(grid: Grid, header_row: int | None) -> Layout:
         units,
         profile,
         [" ".join(filter(None, row)) for row in rows[: start if header is None else header]],
-        _decimal(cells),
+        _decimal([cell for cell, kind in cells if kind == NUMBER]),
         full_length,
         sum(kinds[at].count(NUMBER) for at in body),
     )
 
 
 def _own_layout(rows: list[list[str]]) -> Layout | None:
-    """Our export needs no guessing, and may hold failed reads alone."""
+    """Return the layout of our own export, which may hold failed reads alone; else None."""
     if len(rows) < 2 or rows[0] != list(COLUMNS) or kind_of("".join(rows[1][:1])) != DATE:
         return None
     kinds = DATE + 3 * TEXT + NUMBER + TEXT
@@ -104,8 +99,8 @@ def _own_layout(rows: list[list[str]]) -> Layout | None:
     )
 
 
-def _kinds_until_steady(rows: list[list[str]], first: int) -> list[str]:
-    """After a long run of like readings there is nothing more to learn."""
+def _leading_kinds(rows: list[list[str]], first: int) -> list[str]:
+    """Return each row's kinds, stopping after a long run of like readings."""
     kinds: list[str] = []
     run = 0
     for row in rows:
@@ -117,28 +112,28 @@ def _kinds_until_steady(rows: list[list[str]], first: int) -> list[str]:
 
 
 def _body_rows(kinds: list[str], first: int) -> list[int]:
-    """The rows of the commonest build: as many cells, and dates in the same place."""
-    builds: dict[tuple[int, int], list[int]] = {}
+    """Return the rows of the commonest shape: as many cells, and dates in the same place."""
+    shapes: dict[tuple[int, int], list[int]] = {}
     for at, row in enumerate(kinds[first:], first):
         if NUMBER in row or (DATE in row and len(row.split(DATE, 1)[1].strip()) > 1):
-            builds.setdefault((len(row), row.find(DATE)), []).append(at)
+            shapes.setdefault((len(row), row.find(DATE)), []).append(at)
 
-    last = max((rows[-1] for rows in builds.values()), default=0)
+    last = max((rows[-1] for rows in shapes.values()), default=0)
 
-    def weight(build: tuple[int, int]) -> tuple[float, int]:
-        rows = builds[build]
+    def weight(shape: tuple[int, int]) -> tuple[float, int]:
+        rows = shapes[shape]
         alike = Counter(kinds[at] for at in rows)
         values = sum(count * row.count(kind) for row, count in alike.items() for kind in VALUES)
         # A few readings may follow a long list of settings.
-        dated = build[1] >= 0 and len(rows) > 1
+        dated = shape[1] >= 0 and len(rows) > 1
         return values * ((1000 if rows[-1] == last else 20) if dated else 1), rows[-1]
 
-    if not builds:
+    if not shapes:
         return []
-    length, date_at = max(builds, key=weight)
-    rows = builds[length, date_at]
+    length, date_at = max(shapes, key=weight)
+    rows = shapes[length, date_at]
     if date_at >= 0:  # a logger may leave off empty cells at the end
-        rows = sorted(at for build in builds if build[1] == date_at for at in builds[build])
+        rows = sorted([*shapes[shape] for shape in shapes if shape[1] == date_at])
     return rows if any(NUMBER in kinds[at] for at in rows) else []
 
 
@@ -162,8 +157,8 @@ def _column_kinds(rows: list[str]) -> str:
 def _fits(row: str, profile: str) -> bool:
     if DATE in profile:
         at = profile.index(DATE)
-        return row[at : at + 1] == DATE and NUMBER in under(row, profile, NUMBER)
-    cells = under(row, profile, NUMBER)
+        return row[at : at + 1] == DATE and NUMBER in kinds_under(row, profile, NUMBER)
+    cells = kinds_under(row, profile, NUMBER)
     return cells.count(NUMBER) > cells.count(TEXT)
 
 
@@ -175,8 +170,7 @@ def _first_data_row(
         return fitting[0]
     # Settings above the header, such as "Serial,1234", can look like data.
     for count, (at, following) in enumerate(pairwise(fitting), 1):
-        if not (between := range(at + 1, following)):
-            continue
+        between = range(at + 1, following)
         header = next((r for r in between if _names_columns(kinds[r], profile)), None)
         if header is not None and _ends_preamble(rows, kinds, fitting[:count], header):
             return following
@@ -189,16 +183,16 @@ def _ends_preamble(rows: list[list[str]], kinds: list[str], above: list[int], he
     if all(label.endswith((":", "：")) or re.match("#[^0-9]", label) for label in labels):
         return True
     first, filled = kinds[above[0]], len(kinds[header].replace(EMPTY, ""))
-    if DATE in first and any(_names_columns(row, first) for row in kinds[: above[0]]):
+    is_named = any(_names_columns(row, first) for row in kinds[: above[0]])
+    if DATE in first and is_named:
         return False
     if all(len(row.replace(EMPTY, "")) < filled for row in kinds[:header]):
         return True
-    is_named = any(_names_columns(row, first) for row in kinds[: above[0]])
     return len(above) <= 10 and (not is_named or not kinds[header - 1].strip())
 
 
 def _names_columns(row: str, profile: str) -> bool:
-    cells = under(row, profile, VALUES)
+    cells = kinds_under(row, profile, VALUES)
     return cells.count(TEXT) >= 0.8 * len(cells) and DATE not in row
 
 
@@ -206,7 +200,7 @@ def _header_row(rows: list[list[str]], kinds: list[str], profile: str, start: in
     used = [at for at, kind in enumerate(profile) if kind != EMPTY]
     above = [at for at in range(start) if kinds[at].strip()]
     # The first readings may all be missing or have words in their place.
-    above = [at for at in above if DATE not in under(kinds[at], profile, DATE)]
+    above = [at for at in above if DATE not in kinds_under(kinds[at], profile, DATE)]
     scores: dict[int, float] = {}
     for at in above:
         cells = padded(rows[at], len(profile))
@@ -219,7 +213,7 @@ def _header_row(rows: list[list[str]], kinds: list[str], profile: str, start: in
             for cell, kind in zip(cells, profile, strict=True)
             if kind in DATE + CLOCK
         )
-        if (at not in above[-_HEADER_REACH:] and not timed) or 4 * filled < len(used):
+        if (at not in above[-_HEADER_ROWS:] and not timed) or 4 * filled < len(used):
             continue
         scores[at] = (
             (filled + len(named)) / 2
@@ -233,8 +227,8 @@ def _header_row(rows: list[list[str]], kinds: list[str], profile: str, start: in
 
 
 def _is_numbered_header(kinds: list[str], profile: str, start: int) -> bool:
-    """Points may have numbers for names: "Day,1,2,3"."""
-    return DATE not in profile and under(kinds[start], profile, NUMBER).startswith(TEXT)
+    """Whether the row is a header with numbers for the points' names, as in "Day,1,2,3"."""
+    return DATE not in profile and kinds_under(kinds[start], profile, NUMBER).startswith(TEXT)
 
 
 def _decimal(cells: list[str]) -> str | None:

@@ -16,11 +16,7 @@ from settlewatch.recorded.cells.words import listed, plain, quoted
 from settlewatch.recorded.options import ReadOptions
 from settlewatch.recorded.tables import body
 from settlewatch.recorded.tables.columns import Table
-from settlewatch.recorded.tables.grid import (
-    Grid,
-    read_bytes,
-    text_grid,
-)
+from settlewatch.recorded.tables.grid import Grid, read_bytes, text_grid
 from settlewatch.recorded.tables.layout import Layout, find_layout
 from settlewatch.recorded.tables.sections import join_sections
 from settlewatch.recorded.tables.transposed import transposed
@@ -33,7 +29,7 @@ def read_table(path: Path, sheet: str | None = None) -> pd.DataFrame:
     A cell of other text in a column of numbers stays text, so that its user can refuse it.
     `attrs` has "notes" (what was left out), "units" (by column) and "rows" (a RowNumbers).
     """
-    table = load_tables(Path(path), ReadOptions(sheet=sheet), labels=False)[0]
+    table = load_tables(Path(path), ReadOptions(sheet=sheet), as_series=False)[0]
     columns = {}
     for at, name in enumerate(table.names):
         values = _column(table, at)
@@ -65,7 +61,7 @@ def _column(table: Table, column: int) -> Any:
 
 
 class RowNumbers:
-    """`rows[i]` is the number in the file of the frame's row i. pandas copies attrs often."""
+    """The number in the file of each row of a frame. It is never copied, as pandas' attrs are."""
 
     def __init__(self, index: pd.Index[int]) -> None:
         self._index = index
@@ -77,57 +73,59 @@ class RowNumbers:
         return self
 
 
-def load_tables(path: Path, options: ReadOptions, labels: bool = True) -> list[Table]:
+def load_tables(path: Path, options: ReadOptions, as_series: bool = True) -> list[Table]:
     """One table, or with the sheet "all" one for each sheet that has data.
 
-    With `labels`, columns that name points stay text, so that "007" is not 7.
+    With `as_series`, columns that name points stay text, so that "007" is not 7.
     """
     data = read_bytes(path)
     if not is_workbook(data):
         grid = text_grid(data, str(path), options.encoding)
         del data
-        return [_load(*_laid_out(grid, options, labels), options, labels)]
+        return [_load(*_with_layout(grid, options, as_series), options, as_series)]
     sheets, errors = [], []
     for grid in sheet_grids(data, str(path), options.sheet):
         try:
-            sheets.append(_laid_out(grid, options, labels))
+            sheets.append(_with_layout(grid, options, as_series))
         except InputError as error:
             errors.append(error)
     if not sheets:
         raise errors[0] if errors else InputError(f"{path}: no sheet is visible. Give --sheet.")
     if options.sheet is not None:
-        return [_load(grid, layout, options, labels) for grid, layout in sheets]
+        return [_load(grid, layout, options, as_series) for grid, layout in sheets]
     # A cover sheet has a few numbers too.
-    dated = [sheet for sheet in sheets if labels and DATE in sheet[1].kinds] or sheets
+    dated = [sheet for sheet in sheets if as_series and DATE in sheet[1].kinds] or sheets
     most = max(layout.numbers for _, layout in dated)
     grid, layout = next(s for s in dated if s[1].numbers >= min(most, max(4, most // 10)))
-    table = _load(grid, layout, options, labels)
+    table = _load(grid, layout, options, as_series)
     if others := [str(other.sheet) for other, _ in sheets if other is not grid]:
         table.notes.append(
             f"Read the sheet {quoted(grid.sheet)} only. There are numbers in {listed(others)} too; "
-            f"give --sheet NAME{' or --sheet all' if labels else ''}."
+            f"give --sheet NAME{' or --sheet all' if as_series else ''}."
         )
     return [table]
 
 
-def _laid_out(grid: Grid, options: ReadOptions, series: bool) -> tuple[Grid, Layout]:
+def _with_layout(grid: Grid, options: ReadOptions, as_series: bool) -> tuple[Grid, Layout]:
     layout = find_layout(grid, options.header_row)
-    if series and (on_side := transposed(grid, layout)):
-        return on_side, find_layout(on_side, None)
+    if as_series and (exchanged := transposed(grid, layout)):
+        return exchanged, find_layout(exchanged, None)
     return grid, layout
 
 
-def _load(grid: Grid, layout: Layout, options: ReadOptions, labels: bool) -> Table:
+def _load(grid: Grid, layout: Layout, options: ReadOptions, as_series: bool) -> Table:
     kinds, names = list(layout.kinds), _names(layout.parts)
     _check_split_decimals(grid, layout)
+    plain_names = [*map(plain, names)]
     for at, name in enumerate(names):
-        named = labels and _is_label(name, [*map(plain, names)]) and kinds[at] not in DATE + CLOCK
+        named = as_series and _is_label(name, plain_names) and kinds[at] not in DATE + CLOCK
         if named or plain(name) in map(plain, options.by) or str(at + 1) in options.by:
             kinds[at] = TEXT
-    marks = Marks(options.decimal, layout.decimal, "" if grid.sheet else grid.separator)
-    decimal = "." if grid.sheet else marks.stated or marks.seen or "."
     if grid.sheet:  # a sheet's own numbers are exact; only numbers typed as text can be ambiguous
-        marks = Marks(options.decimal, layout.decimal if layout.decimal == "," else None)
+        marks, decimal = Marks(options.decimal, "," if layout.decimal == "," else None), "."
+    else:
+        marks = Marks(options.decimal, layout.decimal, grid.separator)
+        decimal = marks.stated or marks.seen or "."
     notes: list[str] = []
     texts = [at for at, kind in enumerate(kinds) if kind == TEXT]
     frame = body.read_body(
@@ -156,12 +154,10 @@ def _load(grid: Grid, layout: Layout, options: ReadOptions, labels: bool) -> Tab
 def _is_label(name: str, names: list[str]) -> bool:
     """Whether a column names things, even if in digits. "Gauge" alone may as well be readings."""
     name = plain(name)
-    if name == "quality" or words.LABEL.fullmatch(name):
-        has_value = any(other and words.VALUE.fullmatch(other) for other in names)
-        return has_value or bool(
-            re.search(r"(?:id|name|no|nr|number|code|号|名称?)$|^(?:point|测点)$", name)
-        )
-    return False
+    if name != "quality" and not words.LABEL.fullmatch(name):
+        return False
+    is_id = re.search(r"(?:id|name|no|nr|number|code|号|名称?)$|^(?:point|测点)$", name)
+    return bool(is_id) or any(other and words.VALUE.fullmatch(other) for other in names)
 
 
 def _names(parts: list[tuple[str, ...]]) -> list[str]:
@@ -173,7 +169,7 @@ def _names(parts: list[tuple[str, ...]]) -> list[str]:
 
 
 def _check_split_decimals(grid: Grid, layout: Layout) -> None:
-    """Unquoted decimal commas in a comma-separated file would read as twice as many columns."""
+    """Refuse unquoted decimal commas between commas, which would read as twice the columns."""
     if grid.separator != "," or grid.sheet or layout.decimal or layout.header is None:
         return
     header = grid.head[len(layout.preamble)]
@@ -196,7 +192,9 @@ def _drop_odd_rows(table: Table) -> None:
         long[long] = [
             any(kind_of(words.text_of(c)) in NUMBER + DATE + CLOCK for c in row) for row in extras
         ]
-        body.left_out(table.notes, frame.index[long], "with more cells than the table has columns")
+        body.note_dropped(
+            table.notes, frame.index[long], "with more cells than the table has columns"
+        )
         frame = frame.iloc[~long, :width]
     blank = body.is_blank(frame)
     table.frame = body.without_summary(frame[~blank] if blank.any() else frame, table.notes)

@@ -22,7 +22,7 @@ def join_sections(table: Table, header: list[str]) -> None:
     if not anchors or frame[anchors[0]].dtype.kind in "fiu":
         return
     names = [header[anchors[0]]] + [name for name in header if words.TIME.search(plain(name))]
-    repeats = np.flatnonzero(body.holds(frame[anchors[0]], names))
+    repeats = np.flatnonzero(body.is_one_of(frame[anchors[0]], names))
     if not len(repeats):
         return
     frame = frame.astype({at: object for at in frame if frame[at].dtype.kind == "S"})
@@ -33,7 +33,7 @@ def join_sections(table: Table, header: list[str]) -> None:
         if any(cell and cell != own for cell, own in zip_longest(cells, header)):
             section = _aligned(table, header, cells, section)
         sections.append(section)
-    body.left_out(table.notes, frame.index[repeats], "with the header again")
+    body.note_dropped(table.notes, frame.index[repeats], "with the header again")
     width = max(len(table.names), frame.columns.size)
     table.frame = pd.concat(sections).reindex(columns=range(width))
 

@@ -1,7 +1,5 @@
 """Survey sheets with a row for each point and the dates across the top."""
 
-import csv
-import io
 from itertools import pairwise, zip_longest
 
 import numpy as np
@@ -10,12 +8,7 @@ from settlewatch.recorded.cells import words
 from settlewatch.recorded.cells.kinds import DATE, NUMBER, TEXT, kind_of
 from settlewatch.recorded.cells.units import split_unit
 from settlewatch.recorded.cells.words import plain
-from settlewatch.recorded.tables.grid import (
-    Grid,
-    check_size,
-    make_grid,
-    rows_of,
-)
+from settlewatch.recorded.tables.grid import Grid, check_size, make_grid, rows_of, to_csv
 from settlewatch.recorded.tables.layout import Layout
 
 
@@ -24,12 +17,8 @@ def transposed(grid: Grid, layout: Layout) -> Grid | None:
     for top, row in enumerate(grid.head[: layout.start + 1]):
         dates = [at for at, cell in enumerate(row) if kind_of(cell) == DATE]
         below = [layout.kinds[at : at + 1] for at in dates]
-        if (
-            len(dates) >= 2
-            and dates[0]
-            and DATE not in below
-            and 2 * below.count(NUMBER) > len(dates)
-        ):
+        over_numbers = DATE not in below and 2 * below.count(NUMBER) > len(dates)
+        if len(dates) >= 2 and dates[0] and over_numbers:
             rows = [r for r in list(rows_of(grid.text, grid.separator))[top:] if any(r)]
             return _transpose(grid, rows, dates)
     return None
@@ -53,9 +42,6 @@ def _transpose(grid: Grid, rows: list[list[str]], dates: list[int]) -> Grid | No
         for before, column in pairwise(block):
             column[0] = column[0] or before[0]
     titles = [[" ".join(row)] for row in grid.head[: grid.head.index([c.strip() for c in rows[0]])]]
-    text = io.StringIO()
-    csv.writer(text, delimiter=grid.separator, lineterminator="\n").writerows(
-        [*titles, names, *block]
-    )
+    text = to_csv([*titles, names, *block], grid.separator)
     place = f"{grid.place} (turned, so that its columns count as rows)"
-    return make_grid(place, text.getvalue(), grid.separator, grid.sheet)
+    return make_grid(place, text, grid.separator, grid.sheet)

@@ -1,6 +1,5 @@
 """The sheets of an xlsx or xls workbook, as grids."""
 
-import csv
 import io
 import re
 import zipfile
@@ -13,7 +12,7 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, Shee
 
 from settlewatch.domain.errors import InputError
 from settlewatch.recorded.cells.words import listed, plain, quoted
-from settlewatch.recorded.tables.grid import MAX_FILE_BYTES, Grid, check_size, make_grid
+from settlewatch.recorded.tables.grid import MAX_FILE_BYTES, Grid, check_size, make_grid, to_csv
 
 MAX_SHEET_CELLS = 20_000_000
 
@@ -42,7 +41,7 @@ def sheet_grids(data: bytes, place: str, sheet: str | None) -> Iterator[Grid]:
 
 
 def _check_archive(data: bytes, place: str) -> None:
-    """A small archive can unpack hugely, and one far-off cell makes a sheet fill the memory."""
+    """Refuse an archive that unpacks hugely, or has a far-off cell that would fill the memory."""
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         members = archive.infolist()
         if not any(member.filename.lower().endswith("workbook.xml") for member in members):
@@ -96,9 +95,7 @@ def _as_text(workbook: CalamineWorkbook, name: str) -> str:
         if top < len(rows) and left < len(rows[top]) and not isinstance(rows[top][left], float):
             for row in rows[top + 1 : bottom + 1]:
                 row[left] = rows[top][left]
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(map(_cell, row) for row in rows)
-    return text.getvalue()
+    return to_csv((map(_cell, row) for row in rows), ",")
 
 
 def _cell(value: Any) -> Any:

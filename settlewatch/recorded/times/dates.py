@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from settlewatch.domain.arrays import Indices
 from settlewatch.domain.times import DAY_MS, HOUR_MS
 from settlewatch.recorded.cells.stamps import (
     SHORT_YEAR,
@@ -19,7 +20,7 @@ from settlewatch.recorded.options import DateOrder
 from settlewatch.recorded.tables.columns import Table
 
 NO_TIME = np.iinfo(np.int64).min
-type Readings = dict[DateOrder, NDArray[np.int64]]
+type TimesByOrder = dict[DateOrder, NDArray[np.int64]]
 
 _FIRST_YEAR, _LAST_YEAR = 1900, 2199
 _MONTH_STARTS = (
@@ -43,8 +44,8 @@ def wall_ms(year: Any, month: Any, day: Any, clock_ms: Any = 0) -> NDArray[np.in
     return np.where(valid, (_MONTH_STARTS[index] + day - 1) * DAY_MS + clock_ms, NO_TIME)
 
 
-def _by_runs(year: Any, month: Any, day: Any, clock_ms: Any) -> NDArray[np.int64]:
-    """The same, with the calendar consulted once for each run of rows on one date."""
+def _wall_ms_by_runs(year: Any, month: Any, day: Any, clock_ms: Any) -> NDArray[np.int64]:
+    """Like `wall_ms`, but consult the calendar once for each run of rows on one date."""
     changes = (day[1:] != day[:-1]) | (month[1:] != month[:-1]) | (year[1:] != year[:-1])
     starts = np.append(0, np.flatnonzero(changes) + 1)
     dates_ms = wall_ms(year[starts], month[starts], day[starts])
@@ -54,11 +55,11 @@ def _by_runs(year: Any, month: Any, day: Any, clock_ms: Any) -> NDArray[np.int64
     )
 
 
-def resolve(
+def resolve_dates(
     stamps: Stamps, table: Table, column: int, order: DateOrder | None
 ) -> NDArray[np.int64]:
     a, b, c = stamps.date
-    time_ms = _by_runs(a, b, c, stamps.clock_ms)
+    time_ms = _wall_ms_by_runs(a, b, c, stamps.clock_ms)
     time_ms[stamps.form != YEAR_MONTH_DAY] = NO_TIME
     rows = np.flatnonzero(stamps.form >= YEAR_LAST)
     if not len(rows):
@@ -66,58 +67,60 @@ def resolve(
     (a, b, c), clock_ms = stamps.date[:, rows], stamps.clock_ms[rows]
     short = stamps.form[rows] == SHORT_YEAR
     year = np.where(short, full_year(c), c)
-    readings: Readings = {
-        "day": _by_runs(year, b, a, clock_ms),
-        "month": _by_runs(year, a, b, clock_ms),
+    by_order: TimesByOrder = {
+        "day": _wall_ms_by_runs(year, b, a, clock_ms),
+        "month": _wall_ms_by_runs(year, a, b, clock_ms),
     }
     if short.all():
-        readings["year"] = _by_runs(full_year(a), b, c, clock_ms)
-    if order not in readings:
+        by_order["year"] = _wall_ms_by_runs(full_year(a), b, c, clock_ms)
+    if order not in by_order:
         hint = f"{table.names[column]} {table.units[column] or ''}".lower()
-        orders = _likely(readings, hint, dotted=bool(stamps.dotted[rows].all()))
+        orders = _likely_orders(by_order, hint, dotted=bool(stamps.dotted[rows].all()))
         if len(orders) > 1:
-            raise _undecided(table, column, rows, {name: readings[name] for name in orders})
+            raise _ambiguous_date(table, column, rows, {name: by_order[name] for name in orders})
         order = orders[0]
         table.notes.append(f"Dates are read with the {order} first.")
     assert order is not None
-    _refuse_mixed(table, column, rows, readings, order)
-    time_ms[rows] = readings[order]
-    if table.is_sheet:
+    _refuse_mixed(table, column, rows, by_order, order)
+    time_ms[rows] = by_order[order]
+    if table.sheet is not None:
         _refuse_swapped(table, column, stamps, time_ms)
     return time_ms
 
 
-def _likely(readings: Readings, hint: str, dotted: bool) -> list[DateOrder]:
-    valid = {order: int((time_ms != NO_TIME).sum()) for order, time_ms in readings.items()}
-    orders = [order for order in readings if valid[order] == max(valid.values())]
+def _likely_orders(by_order: TimesByOrder, hint: str, dotted: bool) -> list[DateOrder]:
+    valid = {order: int((time_ms != NO_TIME).sum()) for order, time_ms in by_order.items()}
+    orders = [order for order in by_order if valid[order] == max(valid.values())]
     hinted = next((order for order, text in _HINTS.items() if re.search(text, hint)), None)
-    if hinted in orders or len(orders) == 1:
-        return [hinted] if hinted in orders else orders
-    steps = {o: np.abs(np.diff(readings[o][readings[o] != NO_TIME])) for o in orders}
-    if "year" in orders and len(orders) > 1:
+    if hinted in orders:
+        return [hinted]
+    if len(orders) == 1:
+        return orders
+    steps = {o: np.abs(np.diff(by_order[o][by_order[o] != NO_TIME])) for o in orders}
+    if "year" in orders:
         # With day and year exchanged, a record leaps by years from one row to the next.
-        travel = {order: float(steps[order].sum(dtype=float)) for order in orders}
-        other = min(travel[order] for order in orders if order != "year")
-        if 5 * travel["year"] < other:
+        distance = {order: float(steps[order].sum(dtype=float)) for order in orders}
+        other = min(distance[order] for order in orders if order != "year")
+        if 5 * distance["year"] < other:
             return ["year"]
-        if travel["year"] > 5 * other or dotted:
+        if distance["year"] > 5 * other or dotted:
             orders.remove("year")
     if dotted and "day" in orders:  # no country writes month.day.year
         return ["day"]
     # Readings that run through midnight go on the next day, not the next month.
-    gap_ms = {o: np.diff(np.unique(readings[o][readings[o] != NO_TIME])) for o in orders}
+    gap_ms = {o: np.diff(np.unique(by_order[o][by_order[o] != NO_TIME])) for o in orders}
     unbroken = [order for order in orders if gap_ms[order].max(initial=0) <= 12 * HOUR_MS]
     orders = unbroken or orders
-    same = all(np.array_equal(readings[order], readings[orders[0]]) for order in orders)
+    same = all(np.array_equal(by_order[order], by_order[orders[0]]) for order in orders)
     return orders[:1] if same else orders
 
 
-def _undecided(table: Table, column: int, rows: NDArray[np.intp], readings: Readings) -> Exception:
-    times_ms = np.array(list(readings.values()))
+def _ambiguous_date(table: Table, column: int, rows: Indices, by_order: TimesByOrder) -> Exception:
+    times_ms = np.array(list(by_order.values()))
     at = int(np.argmax((times_ms != times_ms[0]).any(axis=0)))
     meanings = " or ".join(
         f"{np.datetime64(int(time_ms[at]), 'ms').astype('datetime64[D]')} (--{order}-first)"
-        for order, time_ms in readings.items()
+        for order, time_ms in by_order.items()
     )
     return table.error(
         f"the date {quoted(table.cell(rows[at], column))} is ambiguous, and no other row tells "
@@ -127,10 +130,10 @@ def _undecided(table: Table, column: int, rows: NDArray[np.intp], readings: Read
 
 
 def _refuse_mixed(
-    table: Table, column: int, rows: NDArray[np.intp], readings: Readings, order: DateOrder
+    table: Table, column: int, rows: Indices, by_order: TimesByOrder, order: DateOrder
 ) -> None:
     other: DateOrder = "month" if order == "day" else "day"
-    against = (readings[order] == NO_TIME) & (readings[other] != NO_TIME)
+    against = (by_order[order] == NO_TIME) & (by_order[other] != NO_TIME)
     if against.any():
         at = rows[np.argmax(against)]
         raise table.error(
@@ -142,15 +145,18 @@ def _refuse_mixed(
 
 
 def _refuse_swapped(table: Table, column: int, stamps: Stamps, time_ms: NDArray[np.int64]) -> None:
-    """A spreadsheet set to another country turns 03/04 into the wrong date and leaves 13/04."""
+    """Refuse dates whose day and month a spreadsheet has exchanged.
+
+    A spreadsheet set to another country turns 03/04 into the wrong date and leaves 13/04.
+    """
     typed = (stamps.form == YEAR_MONTH_DAY) & (time_ms != NO_TIME)
     year, month, day = stamps.date
     if not typed.any() or (day[typed] > 12).any():
         return
     known = time_ms != NO_TIME
     swapped_ms = np.where(typed, wall_ms(year, day, month, stamps.clock_ms), time_ms)
-    travel, swapped = (np.abs(np.diff(t[known])).sum(dtype=float) for t in (time_ms, swapped_ms))
-    if 2 * swapped < travel:
+    distance, swapped = (np.abs(np.diff(t[known])).sum(dtype=float) for t in (time_ms, swapped_ms))
+    if 2 * swapped < distance:
         at = int(np.argmax(swapped_ms != time_ms))
         raise table.error(
             f"the spreadsheet seems to have exchanged day and month in "

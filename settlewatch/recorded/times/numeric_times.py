@@ -8,15 +8,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from settlewatch.domain.arrays import Floats
 from settlewatch.domain.times import DAY_MS, HOUR_MS, MINUTE_MS, to_ms
 from settlewatch.recorded.cells import words
-from settlewatch.recorded.cells.kinds import NUMBER
+from settlewatch.recorded.cells.kinds import CLOCK, NUMBER
 from settlewatch.recorded.cells.units import duration_ms, split_unit
 from settlewatch.recorded.cells.words import listed, plain, quoted
 from settlewatch.recorded.tables.columns import Table
 from settlewatch.recorded.times.dates import NO_TIME, wall_ms
-
-type Floats = NDArray[np.float64]
 
 _SERIAL_1970 = 25569
 _SERIALS = (20_000, 73_050)  # 1954 to 2099
@@ -41,13 +40,13 @@ _BARE_FIELDS = (
 
 
 @dataclass(frozen=True)
-class Found:
+class NumericTimes:
     columns: list[int]
     time_ms: NDArray[np.int64]
     is_instant: bool = False  # otherwise a wall-clock time
 
 
-def find(table: Table, column: int | None, start: date | None) -> Found | None:
+def find(table: Table, column: int | None, start: date | None) -> NumericTimes | None:
     numeric = table.of_kind(NUMBER)
     if column is not None:
         return _from_column(table, column, start, chosen=True) if column in numeric else None
@@ -59,38 +58,39 @@ def find(table: Table, column: int | None, start: date | None) -> Found | None:
     for at in named:
         if found := _from_column(table, at, start, chosen=True):
             return found
-    if numeric and not table.of_kind("c"):
+    if numeric and not table.of_kind(CLOCK):
         return _from_column(table, numeric[0], start, chosen=False)
     return None
 
 
-def _from_column(table: Table, column: int, start: date | None, chosen: bool) -> Found | None:
-    """A column that is not `chosen` by its name or an option must also run in order."""
+def _from_column(
+    table: Table, column: int, start: date | None, chosen: bool
+) -> NumericTimes | None:
+    """Read one column as times. Unless `chosen` by name or option, it must run in order."""
     value, name = table.numbers(column).value, table.names[column]
     known = value[~np.isnan(value)]
     if not len(known) or not (chosen or (np.diff(known) >= 0).all() or (np.diff(known) <= 0).all()):
         return None
-    middle = float(np.median(known))
+    median = float(np.median(known))
 
-    def found(time_ms: NDArray[np.int64], how: str, is_instant: bool = False) -> Found:
+    def found(time_ms: NDArray[np.int64], how: str, is_instant: bool = False) -> NumericTimes:
         table.notes.append(f"{quoted(name)} is read as {how}.")
-        return Found([column], time_ms, is_instant)
+        return NumericTimes([column], time_ms, is_instant)
 
     unit = table.units[column] or split_unit(name)[1] or plain(name).rpartition(" ")[2]
     step_ms = duration_ms(unit)
-    if (compact_ms := _compact(value, middle)) is not None and step_ms is None:
+    if (compact_ms := _from_compact_dates(value, median)) is not None and step_ms is None:
         return found(compact_ms, "dates without separators")
     for per_second, word in ((1, "seconds"), (1e3, "ms"), (1e6, "µs"), (1e9, "ns")):
-        if _UNIX_S[0] <= middle / per_second <= _UNIX_S[1]:
+        if _UNIX_S[0] <= median / per_second <= _UNIX_S[1]:
             time_ms = _within(value / per_second, _UNIX_S, value / (per_second / 1000))
             return found(time_ms, f"Unix time in {word}", is_instant=True)
     if start is None and chosen:
-        if _SERIALS[0] <= middle <= _SERIALS[1] and step_ms in (None, DAY_MS):
+        if _SERIALS[0] <= median <= _SERIALS[1] and step_ms in (None, DAY_MS):
             # Serials are saved with too few decimals to hold less than a second.
             seconds = np.round((value - _SERIAL_1970) * 86400)
-            return found(
-                _within(value, _SERIALS, _snapped(seconds, known) * 1000), "spreadsheet dates"
-            )
+            time_ms = _within(value, _SERIALS, _to_whole_minutes(seconds, known) * 1000)
+            return found(time_ms, "spreadsheet dates")
         if known.min() >= 1900 and known.max() < 2100 and step_ms is None:
             return found(_decimal_years(value), "years")
         raise table.error(
@@ -112,27 +112,27 @@ def _within(value: Floats, bounds: tuple[float, float], time_ms: Floats) -> NDAr
     return np.where(valid, np.round(np.where(valid, time_ms, 0)).astype(np.int64), NO_TIME)
 
 
-def _snapped(seconds: Floats, serials: Floats) -> Floats:
+def _to_whole_minutes(seconds: Floats, serials: Floats) -> Floats:
     """Whole minutes, if the serials' few decimals explain all that differs from them."""
     minutes = np.round(seconds / 60) * 60
     coarse = np.allclose(serials, np.round(serials, 4), rtol=0, atol=1e-9)
     return minutes if coarse and np.nanmax(np.abs(seconds - minutes)) <= 5 else seconds
 
 
-def _compact(value: Floats, middle: float) -> NDArray[np.int64] | None:
-    """20270131, and the same with hours, minutes and seconds."""
-    digits = len(str(int(min(abs(middle), 1e20))))
-    if digits not in (8, 10, 12, 14) or not 1950 <= middle // 10 ** (digits - 4) <= 2099:
+def _from_compact_dates(value: Floats, median: float) -> NDArray[np.int64] | None:
+    """Read dates such as 20270131, with or without hours, minutes and seconds."""
+    digits = len(str(int(min(abs(median), 1e20))))
+    if digits not in (8, 10, 12, 14) or not 1950 <= median // 10 ** (digits - 4) <= 2099:
         return None
     whole = _whole(value, 10**digits) * 10 ** (14 - digits)
-    day, hour, minute, second = (
-        whole // 10**6,
-        whole // 10**4 % 100,
-        whole // 100 % 100,
-        whole % 100,
-    )
-    time_ms = _assemble(day // 10**4, day // 100 % 100, day % 100, hour, minute, second)
+    day, clock = np.divmod(whole, 10**6)
+    time_ms = _assemble(*_digit_pairs(day), *_digit_pairs(clock))
     return time_ms if (time_ms != NO_TIME).sum() >= 0.95 * (~np.isnan(value)).sum() else None
+
+
+def _digit_pairs(whole: NDArray[np.int64]) -> tuple[NDArray[np.int64], ...]:
+    """Split yyyymmdd or hhmmss into its three fields."""
+    return whole // 10_000, whole // 100 % 100, whole % 100
 
 
 def _decimal_years(value: Floats) -> NDArray[np.int64]:
@@ -143,7 +143,7 @@ def _decimal_years(value: Floats) -> NDArray[np.int64]:
 
 
 def _whole(value: Floats, limit: float) -> NDArray[np.int64]:
-    """-1 for anything but a whole number below the limit."""
+    """Return the values as integers, with -1 for any that is not whole, from 0 to below `limit`."""
     return np.where((value >= 0) & (value < limit) & (value % 1 == 0), value, -1).astype(np.int64)
 
 
@@ -170,11 +170,11 @@ def _from_fields(table: Table, columns: dict[str, int]) -> NDArray[np.int64]:
     return np.where(valid, time_ms + (days - 1) * DAY_MS, NO_TIME)
 
 
-def _middle(table: Table, column: int) -> float:
+def _median(table: Table, column: int) -> float:
     return float(np.median(np.nan_to_num(table.numbers(column).value)))
 
 
-def _from_named_fields(table: Table) -> Found | None:
+def _from_named_fields(table: Table) -> NumericTimes | None:
     columns = {
         field: at
         for at in reversed(table.of_kind(NUMBER))
@@ -189,21 +189,21 @@ def _from_named_fields(table: Table) -> Found | None:
         columns.pop("ordinal", None)
     elif "ordinal" in columns:
         columns.pop("month", None)
-    if "hour" in columns and _middle(table, columns["hour"]) > 24:
+    if "hour" in columns and _median(table, columns["hour"]) > 24:
         columns["hhmm"] = columns.pop("hour")
     if not {"minute", "hhmm"} & columns.keys():
         columns.pop("second", None)
     if "hour" not in columns:
         columns.pop("minute", None)  # a minimum
-    return Found(sorted(columns.values()), _from_fields(table, columns))
+    return NumericTimes(sorted(columns.values()), _from_fields(table, columns))
 
 
-def _from_bare_fields(table: Table) -> Found | None:
+def _from_bare_fields(table: Table) -> NumericTimes | None:
     if any(table.parts):
         return None
     numeric = table.of_kind(NUMBER)
     for first in numeric[:3]:
-        if not 1970 <= _middle(table, first) < 2100:
+        if not 1970 <= _median(table, first) < 2100:
             continue
         for fields in (*_BARE_FIELDS, *(fields[:-1] for fields in _BARE_FIELDS)):
             columns = dict(zip(fields, range(first, first + len(fields)), strict=True))
@@ -212,13 +212,12 @@ def _from_bare_fields(table: Table) -> Found | None:
             if "second" in columns and (table.numbers(columns["second"]).value % 1 > 0).any():
                 continue  # a battery voltage
             time_ms = _from_fields(table, columns)
-            if (time_ms != NO_TIME).mean() > 0.95 and (time_ms[1:] > time_ms[:-1]).sum() >= 0.8 * (
-                len(time_ms) - 1
-            ):
+            rising = (time_ms[1:] > time_ms[:-1]).sum() >= 0.8 * (len(time_ms) - 1)
+            if rising and (time_ms != NO_TIME).mean() > 0.95:
                 names = [table.names[at] for at in columns.values()]
                 meaning = ", ".join(fields).replace("ordinal", "day of the year")
                 table.notes.append(f"{listed(names)} are read as {meaning}.")
-                return Found(list(columns.values()), time_ms)
+                return NumericTimes(list(columns.values()), time_ms)
     return None
 
 
@@ -229,15 +228,10 @@ def time_of_day_ms(value: Floats, name: str) -> NDArray[np.int64] | None:
         return None
     if (known % 1).any():
         unit_s = 86400 if known.max() <= 1 else 3600 if name.startswith("h") else 0
-        clock_ms = np.round(value * unit_s) * 1000
-        return (
-            np.nan_to_num(clock_ms, nan=-1).astype(np.int64)
-            if unit_s and known.max() <= 24
-            else None
-        )
+        if not unit_s or known.max() > 24:
+            return None
+        return np.nan_to_num(np.round(value * unit_s) * 1000, nan=-1).astype(np.int64)
     scale = 10_000 if known.max() <= 24 else 100 if known.max() <= 2400 else 1
     whole = _whole(value * scale, 240_001)
-    time_ms = _assemble(
-        1970, np.ones_like(whole), 1, whole // 10_000, whole // 100 % 100, whole % 100
-    )
+    time_ms = _assemble(1970, np.ones_like(whole), 1, *_digit_pairs(whole))
     return np.maximum(time_ms, -1) if (time_ms >= 0).sum() == len(known) else None

@@ -1,9 +1,11 @@
 """Which columns of a table hold the time, and the time of each row."""
 
 import re
-from dataclasses import dataclass, field
+from collections.abc import Collection
+from dataclasses import dataclass
 from datetime import UTC, timedelta, timezone, tzinfo
-from typing import Any
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,13 +13,13 @@ from numpy.typing import NDArray
 from settlewatch.domain.times import DAY_MS, HOUR_MS, MINUTE_MS, to_ms
 from settlewatch.recorded.cells import words
 from settlewatch.recorded.cells.kinds import CLOCK, DATE, NUMBER, TEXT
-from settlewatch.recorded.cells.stamps import CLOCK_ONLY, NO_OFFSET, Stamps, take_apart
+from settlewatch.recorded.cells.stamps import CLOCK_ONLY, NO_OFFSET, Stamps, parse_stamps
 from settlewatch.recorded.cells.words import at_rows, counted, listed, plain, quoted
 from settlewatch.recorded.options import ReadOptions
 from settlewatch.recorded.tables.columns import Table
 from settlewatch.recorded.times import numeric_times
-from settlewatch.recorded.times.dates import NO_TIME, resolve
-from settlewatch.recorded.times.zones import both_readings_ms, stated_zone
+from settlewatch.recorded.times.dates import NO_TIME, resolve_dates
+from settlewatch.recorded.times.zones import early_and_late_ms, stated_zone
 
 _HOUR = re.compile(r"(?:time|hour|hours|hr|hhmm|时|时间|时刻)(?: utc| hhmm)?")
 
@@ -28,25 +30,29 @@ class Timeline:
     zone: tzinfo  # to show the times in
     time_ms: NDArray[np.int64]  # NO_TIME where unreadable
     late_ms: NDArray[np.int64]  # differs in the hour that comes twice
-    serves: range = field(default=range(1 << 30))  # the columns whose readings it dates
+    value_columns: range = range(1 << 30)  # the columns whose readings it dates
+
+
+class _Clock(NamedTuple):
+    column: int
+    time_ms: NDArray[np.int64]  # of the day; -1 where unreadable
+    offset_min: Any
 
 
 def find_timelines(table: Table, options: ReadOptions, home_zone: tzinfo) -> list[Timeline]:
-    """One, or one for each of several tables that stand side by side."""
+    """Return the table's timeline, or one for each of several tables that stand side by side."""
     if options.time_column:
         column = table.find(options.time_column, "--time-column")
         return [_timeline(table, column, options, home_zone)]
     dated = table.of_kind(DATE)
-    if _side_by_side(table, dated):
+    if _are_side_by_side(table, dated):
         timelines = [_timeline(table, column, options, home_zone) for column in dated]
-        for timeline, start, end in zip(
-            timelines, [0, *dated[1:]], [*dated[1:], 1 << 30], strict=True
-        ):
-            timeline.serves = range(start, end)
+        for timeline, bounds in zip(timelines, pairwise([0, *dated[1:], 1 << 30]), strict=True):
+            timeline.value_columns = range(*bounds)
         return timelines
     if not dated:
         return [_timeline(table, None, options, home_zone)]
-    column = max(dated, key=lambda at: _merit(table, at))
+    column = max(dated, key=lambda at: _time_column_rank(table, at))
     if len(dated) > 1:
         table.notes.append(
             f"Times are taken from {quoted(table.names[column])}; --time-column chooses another."
@@ -54,20 +60,18 @@ def find_timelines(table: Table, options: ReadOptions, home_zone: tzinfo) -> lis
     return [_timeline(table, column, options, home_zone)]
 
 
-def _side_by_side(table: Table, dated: list[int]) -> bool:
-    ends = [*dated[1:], len(table.kinds)]
-    if len(dated) < 2 or not all(
-        NUMBER in table.kinds[a:b] for a, b in zip(dated, ends, strict=True)
-    ):
+def _are_side_by_side(table: Table, dated: list[int]) -> bool:
+    blocks = ["".join(table.kinds[a:b]) for a, b in pairwise([*dated, len(table.kinds)])]
+    if len(blocks) < 2 or not all(NUMBER in block for block in blocks):
         return False
     names = [plain(table.names[at]) for at in dated]
     if any(words.SIDE_TIME.search(name) for name in names):
         return False
-    builds = {"".join(table.kinds[a:b]).strip() for a, b in zip(dated, ends, strict=True)}
-    return len(builds) == 1 or len({re.sub(r"column|[\d ]", "", name) for name in names}) == 1
+    shapes = {block.strip() for block in blocks}
+    return len(shapes) == 1 or len({re.sub(r"column|[\d ]", "", name) for name in names}) == 1
 
 
-def _merit(table: Table, column: int) -> tuple[bool, bool, int, bool]:
+def _time_column_rank(table: Table, column: int) -> tuple[bool, bool, int, bool]:
     name, cells = plain(table.names[column]), table.frame[column].iloc[:2000]
     return (
         not words.SIDE_TIME.search(name),
@@ -82,24 +86,25 @@ def _timeline(table: Table, column: int | None, options: ReadOptions, home: tzin
     if column is not None and table.kinds[column] in DATE + TEXT:
         stamps = _stamps(table, column)
         columns, offset_min = [column], stamps.offset_min
-        clock = _clock(table, column, stamps.clock_ms.any())
+        clock = None if stamps.clock_ms.any() else _clock(table, column)
         if clock:  # first, since unbroken hours can tell the day from the month
-            stamps.clock_ms[:] = np.maximum(clock[1], 0)
-        wall_ms = resolve(stamps, table, column, options.date_order)
+            stamps.clock_ms[:] = np.maximum(clock.time_ms, 0)
+        wall_ms = resolve_dates(stamps, table, column, options.date_order)
     elif found := numeric_times.find(table, column, options.start_date):
         columns, wall_ms = found.columns, found.time_ms
         if found.is_instant:
             return Timeline(columns, options.zone or home, wall_ms, wall_ms)
-        clock = _clock(table, columns[-1], (wall_ms[wall_ms != NO_TIME] % DAY_MS).any(), columns)
+        has_clock = (wall_ms[wall_ms != NO_TIME] % DAY_MS).any()
+        clock = None if has_clock else _clock(table, columns[-1], columns)
         if clock:
-            wall_ms = np.where(wall_ms == NO_TIME, NO_TIME, wall_ms + clock[1])
+            wall_ms = np.where(wall_ms == NO_TIME, NO_TIME, wall_ms + clock.time_ms)
     else:
         columns, wall_ms = _clock_alone(table, column, options)
         clock = None
     if clock:
-        columns.append(clock[0])
-        wall_ms[clock[1] < 0] = NO_TIME
-        offset_min = np.where(clock[2] == NO_OFFSET, offset_min, clock[2])
+        columns.append(clock.column)
+        wall_ms[clock.time_ms < 0] = NO_TIME
+        offset_min = np.where(clock.offset_min == NO_OFFSET, offset_min, clock.offset_min)
     _add_milliseconds(table, columns, wall_ms)
     heading = " ".join(f"{table.names[at]} {table.units[at] or ''}" for at in columns)
     stated = None if options.zone else stated_zone(heading, table.preamble)
@@ -109,15 +114,11 @@ def _timeline(table: Table, column: int | None, options: ReadOptions, home: tzin
 
 
 def _stamps(table: Table, column: int) -> Stamps:
-    return take_apart(table.frame[column].to_numpy())
+    return parse_stamps(table.frame[column].to_numpy())
 
 
-def _clock(
-    table: Table, date: int, has_clock: Any, taken: list[int] | None = None
-) -> tuple[int, NDArray[np.int64], Any] | None:
-    """The time of day from a column of its own (-1 where unreadable), and its offsets."""
-    if has_clock:
-        return None
+def _clock(table: Table, date: int, taken: Collection[int] = ()) -> _Clock | None:
+    """Return the time of day from a column of its own near the dates, if there is one."""
     if clocks := table.of_kind(CLOCK):
         column = min(clocks, key=lambda at: abs(at - date - 0.1))
         stamps = _stamps(table, column)
@@ -129,13 +130,13 @@ def _clock(
                 shifted_ms = clock_ms % (12 * HOUR_MS) + (half == "PM") * 12 * HOUR_MS
                 clock_ms = np.where(clock_ms < 0, -1, shifted_ms)
                 table.kinds[at] = CLOCK
-        return column, clock_ms, stamps.offset_min
+        return _Clock(column, clock_ms, stamps.offset_min)
     for column in table.of_kind(NUMBER):
         name = plain(table.names[column])
-        if abs(column - date) == 1 and column not in (taken or ()) and _HOUR.fullmatch(name):
+        if abs(column - date) == 1 and column not in taken and _HOUR.fullmatch(name):
             numbered_ms = numeric_times.time_of_day_ms(table.numbers(column).value, name)
             if numbered_ms is not None:
-                return column, numbered_ms, np.full(len(numbered_ms), NO_OFFSET)
+                return _Clock(column, numbered_ms, np.full(len(numbered_ms), NO_OFFSET))
     return None
 
 
@@ -180,13 +181,13 @@ def _in_zone(
     known = wall_ms != NO_TIME
     local = known & (offset_min == NO_OFFSET)
     if local.all():
-        time_ms, late_ms = both_readings_ms(wall_ms, zone)
+        time_ms, late_ms = early_and_late_ms(wall_ms, zone)
     else:
         time_ms = late_ms = wall_ms - offset_min * np.int64(MINUTE_MS)
         time_ms[~known] = NO_TIME
         if local.any():
             late_ms = time_ms.copy()
-            time_ms[local], late_ms[local] = both_readings_ms(wall_ms[local], zone)
+            time_ms[local], late_ms[local] = early_and_late_ms(wall_ms[local], zone)
         elif known.any():
             zone = timezone(timedelta(minutes=int(offset_min[np.argmax(known)])))
     if len(skipped := table.frame.index[np.flatnonzero(late_ms < time_ms)]):

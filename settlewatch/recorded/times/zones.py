@@ -18,7 +18,7 @@ _IN_PREAMBLE = re.compile(r"(?:time[ _]?zone|时区|utc[ _]offset)[\s:：=,]*(.+
 
 
 def parse_zone(text: str) -> tzinfo | None:
-    """An IANA name, "UTC", "+08:00" or "UTC+8"."""
+    """Parse an IANA name, "UTC", "+08:00" or "UTC+8"; None for other text."""
     if offset := re.fullmatch(rf"(?:utc|gmt)? ?{_OFFSET}|utc|gmt|z", text.strip(), re.I):
         return _fixed(offset)
     try:
@@ -50,10 +50,10 @@ def stated_zone(heading: str, preamble: Sequence[str]) -> tzinfo | None:
     return None
 
 
-def both_readings_ms(
+def early_and_late_ms(
     wall_ms: NDArray[np.int64], zone: tzinfo
 ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """Each time by the offset before and after the nearest clock change.
+    """Convert wall-clock times by the offsets before and after the nearest clock change.
 
     The second is later in an hour that comes twice, and earlier in one that the clocks skip.
     """
@@ -81,7 +81,7 @@ def both_readings_ms(
 
 
 def _offsets_ms(wall_ms: NDArray[np.int64], zone: tzinfo) -> NDArray[np.int64]:
-    """Two rows: by the rule before a clock change, and by the one after."""
+    """Return two rows of offsets: by the rule before a clock change, and by the one after."""
     wall = pd.DatetimeIndex(wall_ms.astype("datetime64[ms]"))
     local = wall.tz_localize(zone, ambiguous="NaT", nonexistent="NaT")
     offsets_ms = np.tile(wall_ms - local.to_numpy("datetime64[ms]").view(np.int64), (2, 1))
@@ -102,9 +102,8 @@ def settle_repeated_hours(
     ambiguous = np.flatnonzero(late_ms > early_ms)
     if not len(ambiguous):
         return early_ms, 0
-    if np.count_nonzero(early_ms[1:] < early_ms[:-1]) > np.count_nonzero(
-        early_ms[1:] > early_ms[:-1]
-    ):  # newest first
+    before, after = early_ms[:-1], early_ms[1:]
+    if np.count_nonzero(after < before) > np.count_nonzero(after > before):  # newest first
         ambiguous = ambiguous[::-1]
     time_ms, unsure = early_ms.copy(), 0
     nights = np.flatnonzero(np.abs(np.diff(early_ms[ambiguous])) > 3 * HOUR_MS) + 1
