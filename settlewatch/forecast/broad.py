@@ -28,7 +28,7 @@ PAPER = Preset(groups=12, group_size=12, enhancement=15, ridge=2.0**-20)
 
 
 class BroadLearner:
-    """Inputs and targets have one row for each example."""
+    """A ridge regression on random nodes. Inputs and targets have one row for each example."""
 
     def __init__(self, nodes: Nodes, ridge: float, output_size: int) -> None:
         self.nodes = nodes
@@ -52,7 +52,7 @@ class BroadLearner:
 
     @property
     def weights(self) -> Floats:
-        """From `nodes.activate` to the outputs."""
+        """The output weights, from `nodes.activate` to the outputs."""
         if self._weights is None:
             solved = cho_solve((self._factor, False), self._cross, check_finite=False)
             self._weights = solved[np.argsort(self._order)]
@@ -62,7 +62,7 @@ class BroadLearner:
         return self.nodes.activate(inputs) @ self.weights
 
     def add_rows(self, inputs: Floats, targets: Floats) -> None:
-        """Costs the same however many rows came before."""
+        """Learn from more examples, at a cost that does not grow with those before."""
         active = self.nodes.activate(inputs)[:, self._order]
         self._factor = dtpqrt(0, min(32, len(self._order)), self._factor, active)[0]
         self._cross += active.T @ targets
@@ -75,7 +75,7 @@ class BroadLearner:
         self._widen(nodes, len(self._order), count, inputs, targets)
 
     def add_feature_group(self, size: int, random: Generator) -> None:
-        """Enhancement nodes added from now on also draw on the new group."""
+        """Add feature nodes. Enhancement nodes added from now on also draw on them."""
         inputs, targets = map(np.vstack, zip(*self._rows, strict=True))
         nodes = self.nodes.with_feature_group(inputs, size, random)
         self._widen(nodes, self.nodes.mapping.shape[1], size, inputs, targets)

@@ -8,10 +8,10 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import Literal
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor, nn
+
+from settlewatch.domain.arrays import Floats32
 
 type Cell = Literal["lstm", "rnn"]
 type Optimiser = Literal["adam", "adagrad"]
@@ -64,8 +64,8 @@ class AttentionLstm(nn.Module):
         parts = [last]
         if self.attention:
             # Equal to projecting every step to a key and a value, at a fraction of the cost.
-            probe = self.query(last) @ self.key.weight / math.sqrt(last.shape[1])
-            weights = (states * probe[:, None]).sum(2).softmax(1)
+            query_key = self.query(last) @ self.key.weight / math.sqrt(last.shape[1])
+            weights = (states * query_key[:, None]).sum(2).softmax(1)
             parts.append(self.value((states * weights[:, :, None]).sum(1)))
         else:
             weights = torch.zeros(states.shape[:2])
@@ -92,11 +92,11 @@ def train(
 ) -> list[float]:
     """Minimise `loss(network(*inputs)[0], *targets)` in place; return each epoch's mean loss."""
     build, default_rate = _OPTIMISERS[optimiser]
-    stepper = build(network.parameters(), lr=learning_rate or default_rate)
+    optim = build(network.parameters(), lr=learning_rate or default_rate)
     count = len(inputs[0])
     steps = max(1, epochs * math.ceil(count / batch_size))
     schedule = torch.optim.lr_scheduler.LambdaLR(
-        stepper, lambda step: min((step + 1) / (_WARM_UP_SHARE * steps + 1), 1 - step / steps)
+        optim, lambda step: min((step + 1) / (_WARM_UP_SHARE * steps + 1), 1 - step / steps)
     )
     generator = torch.Generator().manual_seed(seed)
     history: list[float] = []
@@ -106,10 +106,10 @@ def train(
         for rows in torch.randperm(count, generator=generator).split(batch_size):
             output, _ = network(*_take(inputs, rows))
             error = loss(output, *_take(targets, rows))
-            stepper.zero_grad()
+            optim.zero_grad()
             error.backward()
             nn.utils.clip_grad_norm_(network.parameters(), 1.0)
-            stepper.step()
+            optim.step()
             schedule.step()
             total += error.item() * len(rows)
         history.append(total / count)
@@ -120,14 +120,14 @@ def train(
 
 
 def _take(tensors: Iterable[Tensor], rows: Tensor) -> list[Tensor]:
-    """Large training sets may be kept in half precision."""
+    """Return the rows of each tensor, widening those that are kept in half precision."""
     return [t[rows].float() if t.dtype == torch.float16 else t[rows] for t in tensors]
 
 
-def to_arrays(network: nn.Module) -> dict[str, NDArray[np.float32]]:
+def to_arrays(network: nn.Module) -> dict[str, Floats32]:
     """The weights as plain arrays, for `numpy.savez` and for `recurrent.run_network`."""
     return {name: tensor.numpy().copy() for name, tensor in network.state_dict().items()}
 
 
-def load_arrays(network: nn.Module, arrays: dict[str, NDArray[np.float32]]) -> None:
+def load_arrays(network: nn.Module, arrays: dict[str, Floats32]) -> None:
     network.load_state_dict({name: torch.tensor(arrays[name]) for name in network.state_dict()})

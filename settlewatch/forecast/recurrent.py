@@ -17,26 +17,26 @@ def run_network(
         states = _lstm_layer(weights, layer, states)
         layer += 1
     last = states[-1]
-    probe = weights["key.weight"].T @ (weights["query.weight"] @ last) / len(last) ** 0.5
-    attention = softmax((states * probe).sum(1), axis=0)
+    query_key = weights["key.weight"].T @ (weights["query.weight"] @ last) / len(last) ** 0.5
+    attention = _softmax((states * query_key).sum(1))
     context = weights["value.weight"] @ (states * attention[:, None]).sum(0)
     parts = [last.T, context.T] if summary is None else [last.T, context.T, summary]
-    return run_dense(weights, "head", np.hstack(parts, dtype=np.float32)), attention.T
+    return _head(weights, np.hstack(parts, dtype=np.float32)), attention.T
 
 
-def run_dense(weights: Mapping[str, Floats32], name: str, signal: Floats32) -> Floats32:
-    """Linear layers `name`.0, `name`.1, ... with ReLU between them."""
+def _head(weights: Mapping[str, Floats32], signal: Floats32) -> Floats32:
+    """Linear layers head.0, head.1, ... with ReLU between them."""
     layer = 0
-    while f"{name}.{layer}.weight" in weights:
+    while f"head.{layer}.weight" in weights:
         signal = np.maximum(signal, 0) if layer else signal
-        signal = signal @ weights[f"{name}.{layer}.weight"].T + weights[f"{name}.{layer}.bias"]
+        signal = signal @ weights[f"head.{layer}.weight"].T + weights[f"head.{layer}.bias"]
         layer += 1
     return signal
 
 
-def softmax(scores: Floats32, axis: int) -> Floats32:
-    powers = np.exp(scores - scores.max(axis, keepdims=True))
-    return powers / powers.sum(axis, keepdims=True)
+def _softmax(scores: Floats32) -> Floats32:
+    powers = np.exp(scores - scores.max(0))
+    return powers / powers.sum(0)
 
 
 def _lstm_layer(weights: Mapping[str, Floats32], layer: int, inputs: Floats32) -> Floats32:
@@ -48,15 +48,16 @@ def _lstm_layer(weights: Mapping[str, Floats32], layer: int, inputs: Floats32) -
     size = from_state.shape[1]
     # tanh(x) = 2 sigmoid(2x) - 1, so one exp serves all four gates, and exp is the faster.
     gain = -np.repeat(np.array([1, 1, 2, 1], np.float32), size)[:, None]
-    driven = (gain * from_input) @ inputs
-    driven += gain * (bias_input + bias_state)[:, None]
+    by_input = (gain * from_input) @ inputs
+    by_input += gain * (bias_input + bias_state)[:, None]
     from_state = gain * from_state
     states = np.empty((len(inputs), size, inputs.shape[2]), np.float32)
     state = cell = np.zeros_like(states[0])
     with np.errstate(over="ignore"):  # a gate that is fully shut
-        for step, drive in enumerate(driven):
-            drive += from_state @ state
-            take, keep, new, show = (1 / (1 + np.exp(drive))).reshape(4, size, -1)
-            cell = keep * cell + take * (2 * new - 1)
-            states[step] = state = show * np.tanh(cell)
+        for step, gates in enumerate(by_input):
+            gates += from_state @ state
+            opened = 1 / (1 + np.exp(gates))
+            input_gate, forget_gate, candidate, output_gate = opened.reshape(4, size, -1)
+            cell = forget_gate * cell + input_gate * (2 * candidate - 1)
+            states[step] = state = output_gate * np.tanh(cell)
     return states

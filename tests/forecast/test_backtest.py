@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from settlewatch.forecast.series.backtest import backtest, days_ahead, readings_ahead, score
-from settlewatch.forecast.series.combination import weigh
-from settlewatch.forecast.series.features import LEADS, describe
+from settlewatch.forecast.series.combination import model_weights
+from settlewatch.forecast.series.features import LEADS, features_at
 from settlewatch.forecast.series.history import History
 from settlewatch.forecast.series.prediction import Forecast, look_ahead
 
@@ -30,7 +30,8 @@ def test_a_forecaster_sees_only_the_past_and_is_scored_by_hand():
 def test_features_do_not_see_past_their_origin(origin, seed):
     value = np.random.default_rng(seed).standard_normal(500).cumsum()
     whole, cut = (
-        describe(v, np.ones(len(v)), np.array([origin]), 1.0) for v in (value, value[: origin + 1])
+        features_at(v, np.ones(len(v)), np.array([origin]), 1.0)
+        for v in (value, value[: origin + 1])
     )
     for name in ("sequence", "summary", "unit"):
         assert getattr(whole, name) == pytest.approx(getattr(cut, name), abs=1e-6)
@@ -39,8 +40,10 @@ def test_features_do_not_see_past_their_origin(origin, seed):
 def test_weights_start_at_the_priors_and_go_to_the_model_that_was_right():
     outcomes = np.ones((30, len(LEADS)))
     forecasts, priors = np.array([0.2 * outcomes, 0.9 * outcomes]), np.array([3.0, 1.0])
-    assert weigh(forecasts, outcomes, 0 * outcomes, priors)[:, 0] == pytest.approx([0.75, 0.25])
-    assert weigh(forecasts, outcomes, outcomes, priors)[1].min() > 0.99
+    assert model_weights(forecasts, outcomes, 0 * outcomes, priors)[:, 0] == pytest.approx(
+        [0.75, 0.25]
+    )
+    assert model_weights(forecasts, outcomes, outcomes, priors)[1].min() > 0.99
 
 
 def test_auto_beats_the_last_value_on_measured_series(data_dir):

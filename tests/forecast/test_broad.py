@@ -6,7 +6,7 @@ from sklearn.linear_model import Lasso, Ridge
 
 from settlewatch.forecast.broad import PAPER, BroadLearner, Preset
 from settlewatch.forecast.nodes import sparse_decoder
-from settlewatch.forecast.series.bls import learn_misses
+from settlewatch.forecast.series.bls import learn_residuals
 from settlewatch.forecast.series.features import LEADS
 
 
@@ -71,7 +71,7 @@ def test_each_origin_learns_only_from_outcomes_that_it_knew():
     random = np.random.default_rng(0)
     origins = np.sort(random.choice(100, 30, replace=False))
     inputs, misses = random.standard_normal((30, 8)), random.standard_normal((30, len(LEADS)))
-    learned = learn_misses(inputs, misses, origins, 2.0)
+    learned = learn_residuals(inputs, misses, origins, 2.0)
     for row, lead in [(29, 0), (29, 7), (15, 3), (20, 5)]:
         known = origins + LEADS[lead] <= origins[row]
         ridge = Ridge(2.0, fit_intercept=False).fit(inputs[known], misses[known, lead])

@@ -50,7 +50,7 @@ def readings_ahead(count: int) -> Horizon:
 
 
 def days_ahead(days: float) -> Horizon:
-    """The reading nearest that day, if there is one within a third of the way."""
+    """Score the reading nearest that day, if it is off by at most a third of the horizon."""
 
     def targets(day: Floats, origin: int) -> Indices:
         wanted = day[origin] + days
@@ -71,7 +71,7 @@ def usual_horizons(history: History) -> list[Horizon]:
 
 
 def spread_origins(readings: int, count: int, least: int = 3) -> Indices:
-    """Evenly through the last 60 % of a record."""
+    """Return up to `count` origins, spread evenly through the last 60 % of a record."""
     first = max(int(_FIRST_ORIGIN_SHARE * readings), least)
     return np.unique(np.linspace(first, readings - 2, min(count, readings)).astype(int))
 
@@ -79,7 +79,7 @@ def spread_origins(readings: int, count: int, least: int = 3) -> Indices:
 def backtest(
     history: History, forecaster: Forecaster, horizons: Sequence[Horizon], origins: Indices
 ) -> dict[str, Trials]:
-    """By horizon; one with no reading to score is left out."""
+    """Return the forecasts by horizon, leaving out a horizon with no reading to score."""
     rows: dict[str, list[tuple[np.ndarray, ...]]] = {horizon.name: [] for horizon in horizons}
     for origin in origins.tolist():
         wanted = {horizon.name: horizon.targets(history.day, origin) for horizon in horizons}

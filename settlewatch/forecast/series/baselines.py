@@ -15,15 +15,15 @@ class Line:
     persistence: float = 1.0  # the share of the slope that is left after each step
 
     def changes(self, value: Floats, origins: Indices, steps_ahead: Floats | Indices) -> Floats:
-        """(origins, steps_ahead)."""
+        """Return the forecast changes, as (origins, steps_ahead)."""
         back = np.arange(self.window + 1)
         used = np.minimum(origins, self.window)[:, None]
         weights = (used / 2 - back) * (back <= used)
         past = value[np.maximum(origins[:, None] - back, 0)] - value[origins, None]
         slope = (weights * past).sum(1) / np.maximum((weights**2).sum(1), 1e-9)
         keep = self.persistence
-        reach = steps_ahead if keep == 1 else keep * (1 - keep**steps_ahead) / (1 - keep)
-        return np.outer(slope, reach)
+        steps = steps_ahead if keep == 1 else keep * (1 - keep**steps_ahead) / (1 - keep)
+        return np.outer(slope, steps)
 
 
 BASELINES = {

@@ -26,18 +26,18 @@ def bls_changes(features: Features, origins: Indices, outcomes: Floats) -> Float
     active = nodes.activate(features.summary.astype(float))
     general = active @ output
     enhanced = active[:, nodes.mapping.shape[1] :]
-    misses = np.clip(outcomes - general, -1, 1)
-    own = learn_misses(enhanced, misses, origins, _RIDGE_PER_NODE * enhanced.shape[1])
+    residuals = np.clip(outcomes - general, -1, 1)
+    own = learn_residuals(enhanced, residuals, origins, _RIDGE_PER_NODE * enhanced.shape[1])
     return general + own * _INDEPENDENCE
 
 
-def learn_misses(inputs: Floats, misses: Floats, origins: Indices, ridge: float) -> Floats:
-    """At each origin, the ridge estimate of `misses` from the rows whose outcome it knew.
+def learn_residuals(inputs: Floats, residuals: Floats, origins: Indices, ridge: float) -> Floats:
+    """At each origin, the ridge estimate of `residuals` from the rows whose outcome it knew.
 
     This is incremental learning in its dual form. Origins are in time order, so each leading
     block of one Cholesky factor is the model as it stood then, and every result is out of sample.
     """
     factor = np.linalg.cholesky(inputs @ inputs.T + ridge * np.eye(len(inputs)))
-    surprises = np.linalg.solve(factor, np.nan_to_num(misses))
-    known = origins[:, None] + LEADS[:, None, None] <= origins  # lead, teacher, pupil
-    return ((factor.T * known) * surprises.T[:, :, None]).sum(1).T
+    innovations = np.linalg.solve(factor, np.nan_to_num(residuals))
+    known = origins[:, None] + LEADS[:, None, None] <= origins  # lead, from, for origin
+    return ((factor.T * known) * innovations.T[:, :, None]).sum(1).T

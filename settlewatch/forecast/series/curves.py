@@ -14,7 +14,7 @@ _LEAST_COMPLETE = {"asaoka": 0.6, "hyperbolic": 0.4}
 
 
 def final_settlements(day: Floats, value: Floats) -> dict[str, float]:
-    """By each method that is valid for the readings since the last change of load."""
+    """Return the final settlement by each method that is valid since the last change of load."""
     if value[-1] < value[0]:
         return {method: -final for method, final in final_settlements(day, -value).items()}
     start = _last_loading(day, value)
@@ -85,8 +85,8 @@ def scatter(day: Floats, value: Floats) -> float:
     offsets = day[around] - day[2:-2, None]
     gaps = offsets[:, None, :] - offsets[:, :, None] + np.eye(4)
     weights = (offsets.prod(1, keepdims=True) / offsets) / gaps.prod(2)
-    misses = (value[2:-2] - (weights * value[around]).sum(1)) / np.sqrt(1 + (weights**2).sum(1))
-    return float(1.48 * np.median(np.abs(misses)))
+    residuals = (value[2:-2] - (weights * value[around]).sum(1)) / np.sqrt(1 + (weights**2).sum(1))
+    return float(1.48 * np.median(np.abs(residuals)))
 
 
 def _last_loading(day: Floats, value: Floats) -> int | None:

@@ -14,8 +14,8 @@ _PHASES = 24
 _LEAST_CYCLES = 1.2
 _MOST_CYCLES = 40
 _MOST_HARMONICS = 5
-_MEMORIES_CYCLES = np.array([2.0, 5.0, 15.0])
-_SHARES = np.array([0, 0.3, 0.6, 0.8, 1])
+_TIME_CONSTANTS_CYCLES = np.array([2.0, 5.0, 15.0])
+_FRACTIONS = np.array([0, 0.3, 0.6, 0.8, 1])
 _TABLE_PHASES = np.linspace(0, 1, 193)
 
 
@@ -46,7 +46,7 @@ def without_cycles(history: History, ahead: Floats) -> tuple[History, Floats]:
 
 
 def find_cycle(history: History, period_days: float) -> Cycle | None:
-    """Each cycle is analysed by its changes, so a trend does not leak in."""
+    """Fit the cycle of that period to the changes, so that a trend does not leak in; or None."""
     bin_days = period_days / _PHASES
     bins = min(int(history.span_days / bin_days) - 1, _MOST_CYCLES * _PHASES)
     if bins < _LEAST_CYCLES * _PHASES:
@@ -60,20 +60,20 @@ def find_cycle(history: History, period_days: float) -> Cycle | None:
     rows = _by_cycle(len(grid.value) - 1)
     changes = np.diff(grid.value)[rows]
     changes -= np.median(changes, 1, keepdims=True)
-    reach = 5 * np.median(np.abs(changes).mean(1))
+    limit = 5 * np.median(np.abs(changes).mean(1))
     read = closeness(
         history, bin_days * (rows + 1 - len(grid.value)).astype(float), max(step_days, bin_days)
     )
     covered = read.mean(1) ** 2
-    if reach == 0 or (covered > 0.25).sum() < 2:
+    if limit == 0 or (covered > 0.25).sum() < 2:
         return None
-    spectra = np.fft.rfft(np.clip(changes, -reach, reach))[:, orders] * 2 / _PHASES
+    spectra = np.fft.rfft(np.clip(changes, -limit, limit))[:, orders] * 2 / _PHASES
     repeating = _repeating_part(spectra, covered, float((rows[0] != rows[1]).mean()))
-    share = _share_that_helps(changes, repeating, covered)
+    fraction = _useful_fraction(changes, repeating, covered)
     turn = np.exp(2j * np.pi * orders / _PHASES)
     # Undo the differencing, and the smoothing by the bins and by joining readings with lines.
     gain = (turn - 1) * np.sinc(orders / _PHASES) * np.sinc(orders * step_days / period_days) ** 2
-    return Cycle(period_days, share * repeating * turn**0.5 / gain) if share else None
+    return Cycle(period_days, fraction * repeating * turn**0.5 / gain) if fraction else None
 
 
 def _by_cycle(count: int) -> Indices:
@@ -83,19 +83,19 @@ def _by_cycle(count: int) -> Indices:
     return np.where(rows < 0, rows + _PHASES, rows)
 
 
-def _share_that_helps(changes: Floats, repeating: NDArray[np.complex128], covered: Floats) -> float:
+def _useful_fraction(changes: Floats, repeating: NDArray[np.complex128], covered: Floats) -> float:
     """How much of the cycle makes the usual recent change smaller.
 
     Two wet summers with a slide in each are not a cycle in the months between them.
     """
     phases = np.outer(np.arange(_PHASES), np.arange(1, len(repeating) + 1)) / _PHASES
     wave = (np.exp(2j * np.pi * phases) @ repeating).real
-    rest = changes[-8:] - _SHARES[:, None, None] * wave
+    rest = changes[-8:] - _FRACTIONS[:, None, None] * wave
     sizes = np.sqrt(np.abs(rest - np.median(rest, 2, keepdims=True))).mean(2)
     weights = covered[-8:] * 0.75 ** np.arange(sizes.shape[1])[::-1]
-    share = float(_SHARES[np.argmin(np.log(sizes + 0.05 * sizes.max(0) + 1e-300) @ weights)])
-    too_large = np.abs(share * wave).mean() > 2 * np.median(np.abs(changes))
-    return 0.0 if too_large and len(changes) < 3 else share
+    fraction = float(_FRACTIONS[np.argmin(np.log(sizes + 0.05 * sizes.max(0) + 1e-300) @ weights)])
+    too_large = np.abs(fraction * wave).mean() > 2 * np.median(np.abs(changes))
+    return 0.0 if too_large and len(changes) < 3 else fraction
 
 
 def _repeating_part(
@@ -107,12 +107,12 @@ def _repeating_part(
     """
     energy = (np.abs(spectra) ** 2).sum(1)
     # A cycle with a large event in it counts for little, and a cycle long past for less.
-    trust = covered / np.maximum(energy / (np.median(energy[-3:]) + 1e-300), 1) + 1e-9
+    reliability = covered / np.maximum(energy / (np.median(energy[-3:]) + 1e-300), 1) + 1e-9
     age = np.arange(len(spectra))[::-1]
-    weights = trust * np.exp(-age / _MEMORIES_CYCLES[:, None])
+    weights = reliability * np.exp(-age / _TIME_CONSTANTS_CYCLES[:, None])
     so_far = (weights[:, :, None] * spectra).cumsum(1) / weights.cumsum(1)[:, :, None]
-    misses = np.abs(so_far[:, :-1] - spectra[1:]).sum(2) @ weights[-1, 1:]
-    weight = weights[np.argmin(misses)] / weights[np.argmin(misses)].sum()
+    errors = np.abs(so_far[:, :-1] - spectra[1:]).sum(2) @ weights[-1, 1:]
+    weight = weights[np.argmin(errors)] / weights[np.argmin(errors)].sum()
     mean = weight @ spectra
     spread = weight @ np.abs(spectra - mean) ** 2
     scarcity = (weight @ weight) / max(1 - weight @ weight, 1e-9)  # 1 / (cycles - 1)

@@ -22,7 +22,7 @@ _SPACINGS = np.diff(_AGES, prepend=0)
 _BINS_PER_TOKEN = 4
 _TOKENS = len(_WIDTHS) // _BINS_PER_TOKEN
 # The step and the record's length are seen against an hour, a day, a month and a year.
-_LOG_LANDMARKS = np.log([1 / 24, 1, 30, 365])
+_LOG_REFERENCE_DAYS = np.log([1 / 24, 1, 30, 365])
 _MEDIAN_WINDOWS = (3, 7, 15, 63)
 
 
@@ -45,9 +45,12 @@ class Features:
     rates: Floats  # (origins, 4): median change a step over the last 3, 7, 15 and 63 steps
 
 
-def describe(value: Floats, measured: Floats, origins: Indices, step_days: float) -> Features:
-    """`measured` is 1 where a value was read and falls to 0 where it was interpolated."""
-    log_scale, texture = _typical_changes(value, origins)
+def features_at(value: Floats, measured: Floats, origins: Indices, step_days: float) -> Features:
+    """Return the features of the series as it stood at each origin.
+
+    `measured` is 1 where a value was read and falls to 0 where it was interpolated.
+    """
+    log_scale, roughness = _typical_changes(value, origins)
     means, filled = _bin_means(value - value[0], origins)
     last = (value[origins] - value[0])[:, None]
     sign = np.where(last >= (means * filled).sum(1, keepdims=True) / _row_sums(filled), 1.0, -1.0)
@@ -60,17 +63,17 @@ def describe(value: Floats, measured: Floats, origins: Indices, step_days: float
     rates = np.stack([np.sort(steps[:, :n])[:, n // 2] for n in _MEDIAN_WINDOWS], 1)
     by_bin = np.stack([levels, changes, filled, read], 2).reshape(len(origins), _TOKENS, -1)
     place = np.broadcast_to(np.linspace(1, -1, _TOKENS)[:, None], (len(origins), _TOKENS, 1))
-    by_token = (texture @ _TO_TOKENS).transpose(1, 2, 0)
+    by_token = (roughness @ _TO_TOKENS).transpose(1, 2, 0)
     log_days = np.log(step_days * np.stack([np.ones(len(origins)), origins + 1], 1))
     summary = [
-        np.tanh((log_days[:, :, None] - _LOG_LANDMARKS) / 2).reshape(len(origins), -1),
+        np.tanh((log_days[:, :, None] - _LOG_REFERENCE_DAYS) / 2).reshape(len(origins), -1),
         changes[:, :12],
         levels[:, 1:16:2],
         levels[:, 17::3],
-        *texture,
+        *roughness,
         _squash(sign * rates * np.exp(-log_scale[:, :1])),
-        _habits(sign * steps * np.exp(-log_scale[:, :1])),
-        _places(present * (last - means)),
+        _step_statistics(sign * steps * np.exp(-log_scale[:, :1])),
+        _position_in_range(present * (last - means)),
         read[:, :4] - 1,
         np.log(np.minimum(origins, _EDGES[-1]) + 1.0)[:, None] / 2 - 2,
     ]
@@ -104,14 +107,14 @@ def _last_steps(value: Floats, origins: Indices) -> Floats:
     return value[ends] - value[np.maximum(ends - 1, 0)]
 
 
-def _habits(steps: Floats) -> Floats:
+def _step_statistics(steps: Floats) -> Floats:
     """How often the series rises, stands still and moves only a little, lately and for longer."""
     sizes = np.abs(steps)
     marks = np.stack([np.sign(steps) * (sizes > 1e-3), sizes <= 1e-3, np.minimum(sizes, 1)], 2)
     return 2 * np.hstack([marks[:, :12].mean(1), marks.mean(1)]) - [0, 0, 1.3] * 2
 
 
-def _places(heights: Floats) -> Floats:
+def _position_in_range(heights: Floats) -> Floats:
     """Where the last value stands in the range of the past, from -1 to 1, over four spans."""
     spans = [15, 31, 47, 63]
     above = np.maximum.accumulate(heights.clip(0), 1)[:, spans]
@@ -120,7 +123,7 @@ def _places(heights: Floats) -> Floats:
 
 
 def _typical_changes(value: Floats, origins: Indices) -> tuple[Floats, Floats]:
-    """The log of the typical change over each lag, and four measures of its texture.
+    """The log of the typical change over each lag, and four measures of its roughness.
 
     These are how it grows with the lag, how the recent past compares with the long run, and how
     a straight line has done against no change, recently and in the long run.
@@ -150,13 +153,13 @@ def _typical_changes(value: Floats, origins: Indices) -> tuple[Floats, Floats]:
     # A cycle's change over its own period is nearly zero, which is no scale for what lies beyond.
     log_scale = np.maximum.accumulate(log_scale[:, :1] - 0.5 + growth.cumsum(1), 1)
     bends = ends > 2 * _LAGS
-    texture = [
+    roughness = [
         3 * growth - 1,
         known * np.log(recent / usual),
         bends * np.log(mean(1, short) / recent + 0.02),
         bends * np.log(mean(1, long) / usual + 0.02),
     ]
-    return log_scale, np.clip(texture, -4, 4)
+    return log_scale, np.clip(roughness, -4, 4)
 
 
 def later_changes(value: Floats, origins: Indices) -> Floats:

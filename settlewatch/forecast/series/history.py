@@ -36,7 +36,7 @@ class History:
         return min(float(longer if visits else usual), self.span_days / 2)
 
     def until(self, reading: int) -> History:
-        """As it stood at that reading."""
+        """Return the history as it stood at that reading."""
         end = reading + 1
         temperature = None if self.temperature is None else self.temperature[:end]
         return History(self.day[:end] - self.day[reading], self.value[:end], temperature)
@@ -97,8 +97,8 @@ def read_history(
     return History(day[starts], means, temperatures[rows[starts]]), last
 
 
-def with_whole_temperature(history: History) -> History:
-    """Fill its gaps; or drop it, if the thermometer has mostly failed or is out now."""
+def with_filled_temperature(history: History) -> History:
+    """Fill the temperature's gaps, or drop it if the thermometer mostly failed or is out now."""
     if history.temperature is None:
         return history
     known = np.abs(history.temperature) < _IMPOSSIBLE_DEGREES
@@ -112,11 +112,10 @@ def sample(history: History, step_days: float) -> Grid:
     """The values at each step back from the last reading."""
     count = min(int(history.span_days / step_days + 0.3) + 1, MAX_STEPS)
     day = step_days * np.arange(1 - count, 1.0)
-    value = np.interp(day, history.day, history.value)
-    warmth = (
-        None if history.temperature is None else np.interp(day, history.day, history.temperature)
-    )
-    return Grid(step_days, 0, value, closeness(history, day, step_days), warmth)
+    value, temperature = np.interp(day, history.day, history.value), history.temperature
+    if temperature is not None:
+        temperature = np.interp(day, history.day, temperature)
+    return Grid(step_days, 0, value, closeness(history, day, step_days), temperature)
 
 
 def average(history: History, step_days: float, most: int = MAX_STEPS) -> Grid:
@@ -134,11 +133,12 @@ def average(history: History, step_days: float, most: int = MAX_STEPS) -> Grid:
         return value[-1] + np.diff(area[before] + to_edge) / (2 * step_days)
 
     measured = closeness(history, edges[1:] - step_days / 2, step_days)
-    warmth = None if history.temperature is None else means(history.temperature)
-    return Grid(step_days, -step_days / 2, means(history.value), measured, warmth)
+    temperature = None if history.temperature is None else means(history.temperature)
+    return Grid(step_days, -step_days / 2, means(history.value), measured, temperature)
 
 
 def closeness(history: History, day: Floats, step_days: float) -> Floats:
+    """Return 1 for each day within half a step of a reading, falling to 0 at a whole step."""
     after = np.clip(np.searchsorted(history.day, day), 1, len(history.day) - 1)
     distance = np.minimum(np.abs(history.day[after] - day), np.abs(day - history.day[after - 1]))
     return np.clip(2 - 2 * distance / step_days, 0, 1)

@@ -19,8 +19,8 @@ def without_jumps(history: History) -> tuple[History, float]:
     """Drop spikes, and shift the past onto the present level across each step.
 
     A jump at the last reading may be either. It is taken for whichever the series has had more
-    of; failing that for a step, unless a logger is about to read again. The way from the level
-    chosen to the other is returned, for the interval.
+    of; failing that for a step, unless a logger is about to read again. The distance from the
+    level chosen to the other is returned, for the interval.
     """
     jumps, rates = _find_jumps(history)
     kept, spikes = _not_in_spikes(history.value, jumps)
@@ -32,7 +32,7 @@ def without_jumps(history: History) -> tuple[History, float]:
         return history, 0.0
     changes = np.diff(history.value)
     changes[jumps] = rates * np.diff(history.day)[jumps]
-    level, other = history.value[-1], history.value[-1]
+    level = other = history.value[-1]
     if jumps[-1] == len(changes) - 1 and not history.confirmed:
         other = history.value[-2] + changes[-1]
         if len(jumps) - 1 < spikes + (history.step_days <= _LOGGER_STEP_DAYS):

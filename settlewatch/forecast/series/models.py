@@ -7,8 +7,8 @@ import numpy as np
 from settlewatch.domain.arrays import Floats, Indices
 from settlewatch.forecast.series.baselines import BASELINES
 from settlewatch.forecast.series.bls import bls_changes
-from settlewatch.forecast.series.combination import evidence, faded, stretch, weigh
-from settlewatch.forecast.series.features import LEADS, Features, describe, later_changes
+from settlewatch.forecast.series.combination import damped, interval_scale, model_weights, relevance
+from settlewatch.forecast.series.features import LEADS, Features, features_at, later_changes
 from settlewatch.forecast.series.history import Grid
 from settlewatch.forecast.series.lstm import lstm_quantiles
 from settlewatch.forecast.series.thermal import thermal_changes
@@ -25,7 +25,7 @@ _RECENT_ORIGINS = 16
 _OLDER_ORIGINS = 17
 _OLDEST_STEPS = 1500
 # For a model with no interval of its own, in the features' unit, before calibration.
-_PLAIN_HALF_WIDTH = 2.0
+_DEFAULT_HALF_WIDTH = 2.0
 
 
 @dataclass(frozen=True)
@@ -40,18 +40,19 @@ class Band:
 
 def forecast_grid(grid: Grid, model: str) -> Band:
     origins = _origins(grid)
-    features = describe(grid.value, grid.measured, origins, grid.step_days)
+    features = features_at(grid.value, grid.measured, origins, grid.step_days)
     outcomes = later_changes(grid.value, origins) / features.unit
     members, below, above = _members(grid, origins, features, outcomes, model)
-    forecasts, counts = np.array(list(members.values())), evidence(origins, outcomes)
-    weights = weigh(forecasts, outcomes, counts, np.array([PRIORS[name] for name in members]))
+    forecasts, counts = np.array(list(members.values())), relevance(origins, outcomes)
+    priors = np.array([PRIORS[name] for name in members])
+    weights = model_weights(forecasts, outcomes, counts, priors)
     changes = (weights[:, None] * forecasts).sum(0)
     unit = features.unit[-1]
-    widening = np.abs(unit) * stretch(outcomes - changes, below, above, counts)
+    widening = np.abs(unit) * interval_scale(outcomes - changes, below, above, counts)
     if unit[0] < 0:
         below, above = above, below
     full = changes[-1] * unit
-    change = full if model in BASELINES else faded(full, grid.value)
+    change = full if model in BASELINES else damped(full, grid.value)
     # Caution about the median must not pull in the edge that the series is moving toward.
     return Band(
         median=grid.value[-1] + change,
@@ -77,7 +78,7 @@ def _members(
 ) -> tuple[dict[str, Floats], Floats, Floats]:
     """Forecasts (origins, leads) and the interval about them, all in the features' unit."""
     members: dict[str, Floats] = {}
-    below = above = np.full(outcomes.shape, _PLAIN_HALF_WIDTH)
+    below = above = np.full(outcomes.shape, _DEFAULT_HALF_WIDTH)
     if model in ("auto", "lstm"):
         members["lstm"], below, above = lstm_quantiles(features)
     if model in ("auto", "bls"):

@@ -20,7 +20,7 @@ from settlewatch.forecast.series.history import (
     days_between,
     read_history,
     sample,
-    with_whole_temperature,
+    with_filled_temperature,
 )
 from settlewatch.forecast.series.jumps import without_jumps
 from settlewatch.forecast.series.models import forecast_grid
@@ -43,7 +43,7 @@ class Forecast:
     lower: Floats
     upper: Floats
     model: str  # the one that was used: a very short record gets "last-value"
-    weights: dict[str, Floats] = field(default_factory=dict)  # each member's share, like `at`
+    weights: dict[str, Floats] = field(default_factory=dict)  # each member's weight, like `at`
 
 
 def predict(
@@ -77,7 +77,7 @@ def look_ahead(history: History, day: Floats, model: str = "auto") -> Forecast:
         model = model if len(history.day) >= LEAST_FOR_LEARNED else "last-value"
     last, size = history.value[-1], float(np.ptp(history.value))
     if len(history.day) < 3 or size == 0:
-        size, change = 1.0, _without_evidence(history, ahead, model)
+        size, change = 1.0, _trivial_change(history, ahead, model)
     else:
         # On matrices this small, more threads only spin, at several times the CPU.
         with _thread_pools().limit(limits=1, user_api="blas"):
@@ -87,7 +87,7 @@ def look_ahead(history: History, day: Floats, model: str = "auto") -> Forecast:
         np.where(day > 0, last + size * part.reshape(day.shape) + more, measured)
         for part, more in edges
     )
-    weights = {name: share.reshape(day.shape) for name, share in change.weights.items()}
+    weights = {name: weight.reshape(day.shape) for name, weight in change.weights.items()}
     return Forecast(median, lower, upper, model, weights)
 
 
@@ -96,24 +96,24 @@ def _thread_pools() -> ThreadpoolController:
     return ThreadpoolController()
 
 
-def _without_evidence(history: History, ahead: Floats, model: str) -> Forecast:
-    """One or two readings, or a series that has never changed."""
-    median, reach = np.zeros_like(ahead), np.zeros_like(ahead)
+def _trivial_change(history: History, ahead: Floats, model: str) -> Forecast:
+    """Forecast the change from one or two readings, or of a series that has never changed."""
+    median, half_width = np.zeros_like(ahead), np.zeros_like(ahead)
     if len(history.day) == 2 and np.ptp(history.value):
         steps = ahead / history.span_days
-        reach = _T_95_ONE_DEGREE * np.ptp(history.value) * np.maximum(steps, 1)
+        half_width = _T_95_ONE_DEGREE * np.ptp(history.value) * np.maximum(steps, 1)
         if model in BASELINES:
             median = BASELINES[model].changes(history.value, np.array([1]), steps)[0]
     elif len(history.day) <= 2:
         # Nothing is known of how it moves, and an interval of no width would claim certainty.
-        reach = max(abs(history.value[-1]), 1) * np.sqrt(1 + ahead)
-    return Forecast(median, median - reach, median + reach, model)
+        half_width = max(abs(history.value[-1]), 1) * np.sqrt(1 + ahead)
+    return Forecast(median, median - half_width, median + half_width, model)
 
 
 def _change(history: History, ahead: Floats, model: str) -> Forecast:
     seasonal = np.zeros_like(ahead)
     if model not in BASELINES:
-        history, seasonal = without_cycles(with_whole_temperature(history), ahead)
+        history, seasonal = without_cycles(with_filled_temperature(history), ahead)
     grids = _grids(history, float(ahead.max(initial=0)))
     day, (median, below, above), weights = _knots(grids, model)
     median = seasonal + _extend(ahead, day, median)
@@ -121,13 +121,13 @@ def _change(history: History, ahead: Floats, model: str) -> Forecast:
         value, steps = grids[0].value, ahead / grids[0].step_days
         median = BASELINES[model].changes(value, np.array([len(value) - 1]), steps)[0]
     growth = np.maximum(ahead / day[-1], 1)
-    below, above = (np.interp(ahead, day, reach) * growth for reach in (below, above))
-    shares = {name: np.interp(ahead, day, share) for name, share in weights.items()}
-    return Forecast(median, median - below, median + above, model, shares)
+    below, above = (np.interp(ahead, day, half_width) * growth for half_width in (below, above))
+    member_weights = {name: np.interp(ahead, day, weight) for name, weight in weights.items()}
+    return Forecast(median, median - below, median + above, model, member_weights)
 
 
 def _grids(history: History, furthest_day: float) -> list[Grid]:
-    """At the readings' own interval and then, for dense ones, as means over ever longer steps."""
+    """Return a grid at the readings' interval and, for dense ones, means over longer steps."""
     grids = [sample(history, history.step_days)]
     while _knot_days(grids[-1])[-1] < min(furthest_day, history.span_days):
         step_days = min(_COARSER * grids[-1].step_days, history.span_days / _LEAST_COARSE_STEPS)
@@ -144,24 +144,24 @@ def _knot_days(grid: Grid) -> Floats:
 
 
 def _knots(grids: list[Grid], model: str) -> tuple[Floats, Floats, dict[str, Floats]]:
-    """Days from 0, the median and the reaches below and above on them, and the members' shares."""
-    day, columns, shares = np.zeros(1), [], []
+    """Return days from 0, with the median, its distances to the edges and the members' weights."""
+    day, columns, by_knot = np.zeros(1), [], []
     for grid in grids:
         band = forecast_grid(grid, model)
         days = _knot_days(grid)
         used = np.flatnonzero(days > day[-1])
         day = np.concatenate([day, days[used]])
         columns.append(np.array([band.median, band.below, band.above])[:, used])
-        shares += [{name: share[lead] for name, share in band.weights.items()} for lead in used]
+        by_knot += [{name: weight[lead] for name, weight in band.weights.items()} for lead in used]
     # Just after the last reading the level is that reading's, and the scatter is already whole.
     table = np.hstack([[[grids[0].value[-1]], *columns[0][1:, :1]], *columns])
     table[1:] = np.maximum.accumulate(table[1:], 1)
-    names = dict.fromkeys(name for share in shares for name in share)
-    return day, table, {n: np.array([s.get(n, 0) for s in (shares[0], *shares)]) for n in names}
+    names = {**knot for knot in by_knot}
+    return day, table, {n: np.array([k.get(n, 0) for k in (by_knot[0], *by_knot)]) for n in names}
 
 
 def _extend(ahead: Floats, day: Floats, median: Floats) -> Floats:
-    """Past the last knot, the movement fades as a hyperbola does."""
+    """Interpolate the median; past the last knot, let its slope decay as a hyperbola's does."""
     slope = (median[-1] - median[-3]) / (day[-1] - day[-3])
     beyond = np.maximum(ahead - day[-1], 0)
     return np.interp(ahead, day, median) + slope * beyond / (1 + beyond / day[-1])

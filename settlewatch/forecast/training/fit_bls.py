@@ -12,8 +12,8 @@ from settlewatch.forecast.training.samples import Samples
 PRESET = Preset(groups=12, group_size=12, enhancement=400, ridge=30.0)
 _MOST_ROWS = 100_000
 _ROWS_FOR_NODES = 10_000
-# Refitting to misses cut off ever shorter moves least squares from the mean toward the median.
-_REACHES = (1.5, 0.5, 0.3)
+# Refitting to ever more clipped residuals moves least squares from the mean toward the median.
+_RESIDUAL_LIMITS = (1.5, 0.5, 0.3)
 
 
 def fit_bls(samples: Samples, random: Generator) -> dict[str, Floats32]:
@@ -25,21 +25,21 @@ def fit_bls(samples: Samples, random: Generator) -> dict[str, Floats32]:
     known = np.isfinite(targets).sum(1)
     groups = [(inputs[known == n], targets[known == n]) for n in range(1, len(LEADS) + 1)]
     output = np.zeros((nodes.activate(inputs[:1]).shape[1], len(LEADS)))
-    for reach in _REACHES:
-        output = _refit(nodes, groups, output, reach)
+    for limit in _RESIDUAL_LIMITS:
+        output = _refit(nodes, groups, output, limit)
     arrays = {"mapping": nodes.mapping, "enhancing": nodes.enhancing, "output": output}
     return {name: array.astype(np.float32) for name, array in arrays.items()}
 
 
 def _refit(
-    nodes: Nodes, groups: list[tuple[Floats, Floats]], output: Floats, reach: float
+    nodes: Nodes, groups: list[tuple[Floats, Floats]], output: Floats, limit: float
 ) -> Floats:
-    """A row that knows a lead knows all shorter ones, so rows are added from the longest down."""
+    """Refit each lead, from the longest down: a row that knows a lead knows all shorter ones."""
     learner = BroadLearner(nodes, PRESET.ridge, len(LEADS))
     better = output.copy()
     for lead, (inputs, targets) in reversed(list(enumerate(groups))):
         if len(inputs):
             fitted = nodes.activate(inputs) @ output
-            learner.add_rows(inputs, fitted + np.nan_to_num(targets - fitted).clip(-reach, reach))
+            learner.add_rows(inputs, fitted + np.nan_to_num(targets - fitted).clip(-limit, limit))
         better[:, lead] = learner.weights[:, lead]
     return better

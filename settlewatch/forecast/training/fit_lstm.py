@@ -11,19 +11,16 @@ from settlewatch.forecast.series.features import LEADS
 from settlewatch.forecast.training.samples import Samples
 
 
-def quantile_loss(median: Tensor, below: Tensor, above: Tensor, target: Tensor) -> Tensor:
+def _loss(output: Tensor, target: Tensor) -> Tensor:
     """Pinball loss, weighted so that a tenth off the error counts the same on any series."""
+    median, below, above = output.view(-1, 3, len(LEADS)).unbind(1)
+    below, above = below.clamp(-8, 4).exp(), above.clamp(-8, 4).exp()
     known = ~target.isnan()
-    miss = target.nan_to_num() - median
-    fixed = miss.detach()
+    error = target.nan_to_num() - median
+    fixed = error.detach()
     tails = 0.05 * (below + above) + (-fixed - below).relu() + (fixed - above).relu()
     weight = known / (0.25 + (below + above).detach() / 4)
-    return (weight * (miss.abs() + tails)).sum() / known.sum()
-
-
-def _loss(output: Tensor, target: Tensor) -> Tensor:
-    median, below, above = output.view(-1, 3, len(LEADS)).unbind(1)
-    return quantile_loss(median, below.clamp(-8, 4).exp(), above.clamp(-8, 4).exp(), target)
+    return (weight * (error.abs() + tails)).sum() / known.sum()
 
 
 def fit_lstm(

@@ -1,9 +1,7 @@
-"""Simulated deformation series: a movement, a wander and an instrument, each drawn at random.
+"""Simulated deformation series: a movement, a drift and an instrument, each drawn at random.
 
 Time is in steps, except for the climate. The unit is arbitrary, since the models are blind to it.
 """
-
-from collections.abc import Callable
 
 import numpy as np
 from numpy.random import Generator
@@ -28,8 +26,9 @@ def draw_series(random: Generator) -> tuple[History, float]:
             climate * np.diff(value).std() * _log_uniform(random, 0.2, 4) / np.diff(climate).std()
         )
     if campaign or random.random() < 0.7:
-        shares = _CAMPAIGN_SHARES if campaign else _SHARES
-        movement = _MOVEMENTS[random.choice(len(_MOVEMENTS), p=shares)](random, count)
+        kinds, usual, surveyed = zip(*_MOVEMENTS, strict=True)
+        kind = random.choice(len(kinds), p=surveyed if campaign else usual)
+        movement = kinds[kind](random, count)
         # From lost in the disturbance over the whole record, to far above it at every step.
         size = _log_uniform(random, 1.5 * value.std(), 30 * count * np.diff(value).std())
         value += size * movement / (np.ptp(movement) + 1e-12)
@@ -49,23 +48,23 @@ def _step_days(random: Generator, count: int, campaign: bool) -> float:
 def _climate(random: Generator, count: int, step_days: float) -> Floats:
     """Days, weather and seasons, felt with a delay."""
     day = step_days * np.arange(count + 50)
-    warmth = _relaxing(random, len(day), _log_uniform(random, 2, 10) / step_days)
+    temperature = _red_noise(random, len(day), _log_uniform(random, 2, 10) / step_days)
     for period_days, size in (1, 1.5), (365.25, 5):
         if step_days < period_days / 3:
             phase = 2 * np.pi * (day / period_days + random.random())
             wave = np.sin(phase) + random.uniform(0, 0.3) * np.sin(2 * phase + random.uniform(0, 6))
             # Forecasts see only what is left of a cycle that has repeated.
             left = random.uniform(0, 0.3) if day[count] > 2.5 * period_days else 1
-            warmth += left * size * random.lognormal(0, 0.7) * wave
+            temperature += left * size * random.lognormal(0, 0.7) * wave
     keep = np.exp(-step_days / _log_uniform(random, 0.03, 30))
-    return lfilter([1], [1, -keep], warmth - warmth[0])[50:]
+    return lfilter([1], [1, -keep], temperature - temperature[0])[50:]
 
 
 def _log_uniform(random: Generator, low: float, high: float) -> float:
     return float(low * (high / low) ** random.random())
 
 
-def _relaxing(random: Generator, count: int, memory: float) -> Floats:
+def _red_noise(random: Generator, count: int, memory: float) -> Floats:
     """An Ornstein-Uhlenbeck process of unit variance."""
     keep = np.exp(-1 / memory)
     shocks = random.standard_normal(count) * np.sqrt(1 - keep**2)
@@ -104,7 +103,7 @@ def _arrested(random: Generator, count: int) -> Floats:
     stop = random.uniform(0.08, 0.45) * count
     fading = np.tanh((np.arange(count) - stop) / (stop * _log_uniform(random, 0.15, 1)))
     rate = (1 - fading) / 2 + _log_uniform(random, 0.01, 0.3) * (random.random() < 0.6)
-    return np.cumsum(rate * np.exp(random.uniform(0.05, 0.5) * _relaxing(random, count, 1.5)))
+    return np.cumsum(rate * np.exp(random.uniform(0.05, 0.5) * _red_noise(random, count, 1.5)))
 
 
 def _passing_works(random: Generator, count: int) -> Floats:
@@ -121,17 +120,17 @@ def _changing_rates(random: Generator, count: int) -> Floats:
 def _creep(random: Generator, count: int) -> Floats:
     """Always one way, at a rate that drifts, flickers and surges."""
     log_rate = np.zeros(count) + sum(
-        _log_uniform(random, 0.1, 1.1) * _relaxing(random, count, _log_uniform(random, *memory))
+        _log_uniform(random, 0.1, 1.1) * _red_noise(random, count, _log_uniform(random, *memory))
         for memory in ((0.2, 3), (2, 40), (count / 10, 2 * count))
     )
     if random.random() < 0.4:
-        surge = gaussian_filter1d(_relaxing(random, count, 1), _log_uniform(random, 2, 30))
+        surge = gaussian_filter1d(_red_noise(random, count, 1), _log_uniform(random, 2, 30))
         log_rate += random.uniform(1, 4) * np.maximum(surge / surge.std() - 1, 0).clip(0, 1.3)
     return np.cumsum(np.exp(log_rate))
 
 
 def _drifting_rate(random: Generator, count: int) -> Floats:
-    rate = _relaxing(random, count, _log_uniform(random, 2, count))
+    rate = _red_noise(random, count, _log_uniform(random, 2, count))
     return np.cumsum(rate + random.normal(0, 1))
 
 
@@ -145,26 +144,25 @@ def _accelerating(random: Generator, count: int) -> Floats:
 def _stick_slip(random: Generator, count: int) -> Floats:
     """Slow loading and quick release."""
     period = _log_uniform(random, 6, max(7, count / 3))
-    pace = np.exp(random.uniform(0.1, 0.6) * _relaxing(random, count, period))
+    pace = np.exp(random.uniform(0.1, 0.6) * _red_noise(random, count, period))
     phase = (random.random() + np.cumsum(pace) / period) % 1
     rise = random.uniform(0.7, 0.97)
     return np.minimum((phase / rise) ** random.uniform(0.5, 1), (1 - phase) / (1 - rise))
 
 
-_MOVEMENTS: tuple[Callable[[Generator, int], Floats], ...] = (
-    _steady,
-    _consolidation,
-    _staged_loading,
-    _arrested,
-    _passing_works,
-    _changing_rates,
-    _creep,
-    _drifting_rate,
-    _accelerating,
-    _stick_slip,
+# Each movement's probability in any record, and in a short survey campaign.
+_MOVEMENTS = (
+    (_steady, 0.12, 0.03),
+    (_consolidation, 0.13, 0.32),
+    (_staged_loading, 0.13, 0.25),
+    (_arrested, 0.04, 0.28),
+    (_passing_works, 0.06, 0.06),
+    (_changing_rates, 0.1, 0.02),
+    (_creep, 0.18, 0.03),
+    (_drifting_rate, 0.1, 0.0),
+    (_accelerating, 0.04, 0.01),
+    (_stick_slip, 0.1, 0.0),
 )
-_SHARES = (0.12, 0.13, 0.13, 0.04, 0.06, 0.1, 0.18, 0.1, 0.04, 0.1)
-_CAMPAIGN_SHARES = (0.03, 0.32, 0.25, 0.28, 0.06, 0.02, 0.03, 0.0, 0.01, 0.0)
 
 
 def _power_law(random: Generator, count: int) -> Floats:
@@ -179,19 +177,19 @@ def _weather(random: Generator, count: int) -> Floats:
     """Something that returns to its mean, felt with a delay."""
     memory = _log_uniform(random, 1, max(2, count / 5))
     keep = np.exp(-1 / (memory * _log_uniform(random, 0.02, 1)))
-    return lfilter([1], [1, -keep], _relaxing(random, 2 * count, memory))[count:]
+    return lfilter([1], [1, -keep], _red_noise(random, 2 * count, memory))[count:]
 
 
 def _cycle(random: Generator, count: int) -> Floats:
     """Days, seasons or a reservoir's level: never quite the same twice."""
     period = _log_uniform(random, 5, min(500, 1.5 * count))
-    slip = _log_uniform(random, 0.03, 1.5) * _relaxing(random, count, 2 * period)
+    slip = _log_uniform(random, 0.03, 1.5) * _red_noise(random, count, 2 * period)
     phase = 2 * np.pi * (np.arange(count) / period + random.random()) + slip
     wave = np.sin(phase) + random.uniform(0, 0.5) * np.sin(2 * phase + random.uniform(0, 6.3))
-    return wave * (1 + _log_uniform(random, 0.05, 1) * _relaxing(random, count, period))
+    return wave * (1 + _log_uniform(random, 0.05, 1) * _red_noise(random, count, period))
 
 
-def _swell(random: Generator, count: int) -> Floats:
+def _smooth(random: Generator, count: int) -> Floats:
     """Smooth ups and downs with no period."""
     width = _log_uniform(random, 0.8, max(1, min(count / 15, 40)))
     return gaussian_filter1d(random.standard_normal(count + 100), width)[50:-50]
@@ -203,22 +201,22 @@ def _episodes(random: Generator, count: int) -> Floats:
     return lfilter([1], [1, -np.exp(-1 / _log_uniform(random, 1, 60))], kicks)
 
 
-_WANDERS = ((_power_law, 0.35), (_weather, 0.45), (_cycle, 0.3), (_swell, 0.15), (_episodes, 0.12))
+_DRIFTS = ((_power_law, 0.35), (_weather, 0.45), (_cycle, 0.3), (_smooth, 0.15), (_episodes, 0.12))
 
 
 def _disturbance(random: Generator, count: int) -> Floats:
-    """Reading noise and wander, with calm and rough spells."""
+    """Reading noise and drift, with calm and rough spells."""
     value = random.standard_t(_log_uniform(random, 3, 40), count) * _log_uniform(random, 0.03, 2)
     roughness = np.exp(
-        random.uniform(0, 0.7) * _relaxing(random, count, _log_uniform(random, 5, 300))
+        random.uniform(0, 0.7) * _red_noise(random, count, _log_uniform(random, 5, 300))
     )
     if random.random() < 0.5:
         value *= roughness
     if random.random() < 0.3:
         value += np.cumsum(random.standard_t(5, count) * roughness) * _log_uniform(random, 0.05, 1)
-    for wander, share in _WANDERS:
-        if random.random() < share:
-            part = wander(random, count)
+    for drift, probability in _DRIFTS:
+        if random.random() < probability:
+            part = drift(random, count)
             size = _log_uniform(random, 0.15, 1.5) / (np.diff(part).std() + 1e-9)
             value += random.choice([-1, 1]) * size * part
     return value
@@ -228,8 +226,8 @@ def _as_read(random: Generator, value: Floats) -> History:
     """Knocks, spikes, rounding, visits that are early or late, and missed readings."""
     count, jitter = len(value), float(np.median(np.abs(np.diff(value))))
     steps = np.arange(count, dtype=float)
-    for persists, share in ((True, 0.2), (False, 0.2)):
-        if random.random() < share:
+    for persists in (True, False):
+        if random.random() < 0.2:
             hits = random.random(count) < _log_uniform(random, 0.3 / count, 0.04)
             jumps = hits * random.standard_normal(count) * jitter * _log_uniform(random, 3, 20)
             value = value + (np.cumsum(jumps) if persists else jumps)
@@ -243,6 +241,6 @@ def _as_read(random: Generator, value: Floats) -> History:
     if random.random() < 0.25:
         read &= random.random(count) > _log_uniform(random, 0.02, 0.4)
     if random.random() < 0.15:
-        read &= _relaxing(random, count, _log_uniform(random, 3, count)) < random.uniform(0.8, 2)
+        read &= _red_noise(random, count, _log_uniform(random, 3, count)) < random.uniform(0.8, 2)
     read[[0, -1]] = True
     return History(steps[read] - steps[-1], value[read])

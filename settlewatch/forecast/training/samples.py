@@ -8,7 +8,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from settlewatch.domain.arrays import Floats, Indices
-from settlewatch.forecast.series.features import describe, later_changes
+from settlewatch.forecast.series.features import features_at, later_changes
 from settlewatch.forecast.series.history import History, closeness
 from settlewatch.forecast.training.population import draw_series
 
@@ -28,8 +28,8 @@ def draw_samples(random: Generator, series: int) -> Samples:
     rows = []
     for _ in range(series):
         history, step_days = draw_series(random)
-        for value, measured, origins in _cuts(random, history):
-            features = describe(value, measured, origins, step_days)
+        for value, measured, origins in _grids(random, history):
+            features = features_at(value, measured, origins, step_days)
             target = np.clip(later_changes(value, origins) / features.unit, -50, 50)
             parts = (features.sequence, features.summary, target)
             rows.append([part.astype(np.float16) for part in parts])
@@ -38,8 +38,8 @@ def draw_samples(random: Generator, series: int) -> Samples:
     return Samples(*(np.concatenate(column)[order] for column in zip(*rows, strict=True)))
 
 
-def _cuts(random: Generator, history: History) -> Iterator[tuple[Floats, Floats, Indices]]:
-    """Grids and origins. Each origin is a reading, so no interpolation reaches past it."""
+def _grids(random: Generator, history: History) -> Iterator[tuple[Floats, Floats, Indices]]:
+    """Yield grids with origins. Each origin is a reading, so no interpolation reaches past it."""
     count = len(history.day)
     if count < 5:
         return

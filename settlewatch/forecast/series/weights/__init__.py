@@ -9,6 +9,7 @@ import numpy as np
 
 from settlewatch.domain.arrays import Floats32
 from settlewatch.domain.errors import SettlewatchError
+from settlewatch.domain.files import atomic_path
 
 FOLDER = Path(__file__).parent
 FORMAT = 1
@@ -24,8 +25,7 @@ def load_weights(name: str, folder: Path = FOLDER) -> dict[str, Floats32]:
 
 
 def save_weights(name: str, arrays: Mapping[str, Any], folder: Path = FOLDER) -> None:
-    """Replaces the file in one step, since a running service may be about to read it."""
-    draft = folder / f"{name}.draft.npz"
-    np.savez_compressed(draft, format=FORMAT, **arrays)
-    draft.replace(folder / f"{name}.npz")
+    """Replace the file in one step, since a running service may be about to read it."""
+    with atomic_path(folder / f"{name}.npz") as draft, draft.open("wb") as file:
+        np.savez_compressed(file, format=FORMAT, **arrays)
     load_weights.cache_clear()
