@@ -3,25 +3,26 @@
 import numpy as np
 import pandas as pd
 
+from settlewatch.domain.arrays import Indices
 from settlewatch.domain.errors import InputError
-from settlewatch.offline.tables import Ints, plain, require, texts
+from settlewatch.offline.tables import plain, require, texts
 
 
 def group_labels(table: pd.DataFrame, column: str) -> list[str]:
-    """Case and spacing aside. Punctuation counts: towers 1.1 and 11 are not one."""
+    """Return the labels without case and spacing. Punctuation counts: 1.1 is not 11."""
     return ["".join(text.casefold().split()) for text in texts(table, require(table, column))]
 
 
-def group_numbers(labels: list[str]) -> Ints:
-    """A row with no label is a group of its own."""
+def group_numbers(labels: list[str]) -> Indices:
+    """Number the groups. A row with no label is a group of its own."""
     keys = [label if plain(label) else f" {row}" for row, label in enumerate(labels)]
     return pd.factorize(np.array(keys, dtype=object))[0]
 
 
 def split(
-    groups: Ints, count: int, seed: int, classes: Ints | None = None
-) -> list[tuple[Ints, Ints]]:
-    """(training rows, held-out rows) for up to `count` folds, of about equal size in each class."""
+    groups: Indices, count: int, seed: int, classes: Indices | None = None
+) -> list[tuple[Indices, Indices]]:
+    """Return up to `count` folds (training rows, held-out rows), about equal in each class."""
     members = np.unique(groups, return_inverse=True)[1]
     if members.max() == 0:
         raise InputError("Cross-validation needs at least two groups. Leave out --group.")

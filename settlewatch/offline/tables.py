@@ -12,10 +12,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from settlewatch.domain.arrays import Floats
 from settlewatch.domain.errors import InputError
-
-type Floats = NDArray[np.float64]
-type Ints = NDArray[np.intp]
 
 
 class RowError(InputError):
@@ -33,7 +31,7 @@ def plain(name: object) -> str:
 
 
 def match(names: Iterable[str], wanted: str) -> str | None:
-    """The exact name if it is there, else the only one that is spelt nearly so."""
+    """Return the exact name if it is there, else the only one that is spelt nearly so."""
     names = list(names)
     if wanted in names:
         return wanted
@@ -87,7 +85,7 @@ def optional_numbers(table: pd.DataFrame, wanted: str) -> Floats:
 
 
 def reject(bad: NDArray[np.bool_], values: Floats, column: str, remedy: str) -> None:
-    """Stop at the first bad row."""
+    """Raise RowError for the first bad row, with its value and the remedy."""
     for row in np.flatnonzero(bad)[:1]:
         raise RowError(row, column, f"{values[row]:g} {remedy}.")
 

@@ -8,10 +8,11 @@ lazy from imblearn.over_sampling import SMOTE
 lazy from imblearn.under_sampling import TomekLinks
 lazy from scipy.spatial import KDTree
 
+from settlewatch.domain.arrays import Floats, Indices
 from settlewatch.domain.errors import require_extra
-from settlewatch.offline.columns.logistic import ranges_of
+from settlewatch.offline.columns.logistic import mode_probabilities
 from settlewatch.offline.columns.ratios import FOUR, SEVEN, Columns
-from settlewatch.offline.tables import Floats, Ints, RowError
+from settlewatch.offline.tables import RowError
 
 # The paper states neither; these are the usual values.
 NEIGHBOURS = 5
@@ -25,7 +26,7 @@ class Stage(msgspec.Struct, frozen=True):
     low: Floats
     span: Floats
     points: Floats
-    labels: Ints
+    labels: Indices
     enn_kept: float
 
     def __post_init__(self) -> None:
@@ -43,43 +44,43 @@ class Stage(msgspec.Struct, frozen=True):
 
 
 class KnnModel(msgspec.Struct, frozen=True, tag="knn"):
-    """Its probabilities are fractions of the votes, and are not calibrated."""
+    """The two stages. Its probabilities are fractions of the votes, and are not calibrated."""
 
     first: Stage
     second: Stage
     seen: dict[str, dict[str, tuple[float, float]]]
     source: str = ""
 
-    def classify(self, columns: Columns) -> tuple[Ints, Floats]:
+    def classify(self, columns: Columns) -> tuple[Indices, Floats]:
         shear_type, brittle = self.first.votes(columns)[:, 1], self.second.votes(columns)[:, 1]
-        probabilities = [1 - shear_type, shear_type * (1 - brittle), shear_type * brittle]
-        return np.where(shear_type < 0.5, 0, 1 + (brittle > 0.5)), np.column_stack(probabilities)
+        probabilities = mode_probabilities(shear_type, brittle)
+        return np.where(shear_type < 0.5, 0, 1 + (brittle > 0.5)), probabilities
 
     def ranges(self, circular: bool) -> dict[str, tuple[float, float]]:
         return self.seen.get("circular" if circular else "rectangular", {})
 
 
-def fit(columns: Columns, modes: Ints, source: str = "", seed: int = 0) -> KnnModel:
-    """On all seven ratios if every column has them, else on the four."""
+def fit(columns: Columns, modes: Indices, source: str = "", seed: int = 0) -> KnnModel:
+    """Fit both stages, on all seven ratios if every column has them, else on the four."""
     values = _shared_ratios(columns)
     size = int(np.bincount(modes).max())
     first = _fit_stage(values, (modes > 0).astype(np.intp), size, seed)
     second = _fit_stage(values[modes > 0], modes[modes > 0] - 1, size, seed)
     seen = {
-        "circular": ranges_of(columns[columns.circular]),
-        "rectangular": ranges_of(columns[~columns.circular]),
+        "circular": columns[columns.circular].ranges(),
+        "rectangular": columns[~columns.circular].ranges(),
     }
     return KnnModel(first, second, seen, source)
 
 
-def fit_plain(columns: Columns, modes: Ints) -> Stage:
+def fit_plain(columns: Columns, modes: Indices) -> Stage:
     """The paper's baseline: one KNN on every ratio, with no resampling."""
     values = _shared_ratios(columns)
     low, span = _scale(values)
     return Stage(list(SEVEN[: values.shape[1]]), low, span, (values - low) / span, modes, 1.0)
 
 
-def oversample(columns: Columns, modes: Ints, seed: int) -> tuple[Columns, Ints]:
+def oversample(columns: Columns, modes: Indices, seed: int) -> tuple[Columns, Indices]:
     """The whole table balanced by SMOTE, as the paper does before it splits."""
     values = np.column_stack([_shared_ratios(columns), columns.circular])
     low, span = _scale(values)
@@ -90,7 +91,7 @@ def oversample(columns: Columns, modes: Ints, seed: int) -> tuple[Columns, Ints]
     return Columns(ratios, values[:, -1] > 0.5, np.ones(len(values), bool)), modes
 
 
-def best_subset(points: Floats, labels: Ints) -> tuple[list[int], float]:
+def best_subset(points: Floats, labels: Indices) -> tuple[list[int], float]:
     """Of all subsets of the ratios (127 of seven), that of which ENN keeps the largest share.
 
     The smallest wins a tie.
@@ -101,8 +102,8 @@ def best_subset(points: Floats, labels: Ints) -> tuple[list[int], float]:
     return subsets[int(np.argmax(kept))], max(kept)
 
 
-def _enn_kept(points: Floats, labels: Ints) -> float:
-    """Edited nearest neighbours drops each point that its neighbours outvote."""
+def _enn_kept(points: Floats, labels: Indices) -> float:
+    """Return the fraction of points that their neighbours do not outvote, which ENN keeps."""
     near = _nearest(points, points, ENN_NEIGHBOURS + 1)
     # Among equal points, a point need not be its own nearest.
     itself = near == np.arange(len(points))[:, None]
@@ -110,20 +111,18 @@ def _enn_kept(points: Floats, labels: Ints) -> float:
     return float(((labels[others] == labels[:, None]).mean(axis=1) > 0.5).mean())
 
 
-def _fit_stage(values: Floats, labels: Ints, size: int, seed: int) -> Stage:
-    require_extra("offline", "imblearn")
+def _fit_stage(values: Floats, labels: Indices, size: int, seed: int) -> Stage:
     low, span = _scale(values)
     points, labels = _smote((values - low) / span, labels, size, seed)
     subset, kept = best_subset(points, labels)
     points = points[:, subset]
     if len(set(labels)) > 1:
         points, labels = TomekLinks(sampling_strategy="all").fit_resample(points, labels)
-    return Stage(
-        [SEVEN[place] for place in subset], low[subset], span[subset], points, labels, kept
-    )
+    ratios = [SEVEN[place] for place in subset]
+    return Stage(ratios, low[subset], span[subset], points, labels, kept)
 
 
-def _smote(points: Floats, labels: Ints, size: int, seed: int) -> tuple[Floats, Ints]:
+def _smote(points: Floats, labels: Indices, size: int, seed: int) -> tuple[Floats, Indices]:
     require_extra("offline", "imblearn")
     counts = np.bincount(labels)
     wanted = {label: max(size, count) for label, count in enumerate(counts) if count > 1}
@@ -134,7 +133,7 @@ def _smote(points: Floats, labels: Ints, size: int, seed: int) -> tuple[Floats, 
     return sampler.fit_resample(points, labels)
 
 
-def _nearest(points: Floats, queries: Floats, count: int) -> Ints:
+def _nearest(points: Floats, queries: Floats, count: int) -> Indices:
     return KDTree(points).query(queries, range(1, min(count, len(points)) + 1))[1]
 
 

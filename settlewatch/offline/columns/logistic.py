@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 lazy from sklearn.linear_model import LogisticRegression
 
-from settlewatch.offline.columns.ratios import NO_HOOPS_XI, SEVEN, Columns
-from settlewatch.offline.tables import Floats, Ints
+from settlewatch.domain.arrays import Floats, Indices
+from settlewatch.offline.columns.ratios import NO_HOOPS_XI, Columns
 
 # Calling a shear-type failure "flexure" is the dangerous mistake, so even odds are not enough.
 FLEXURE_THRESHOLD = 0.7
@@ -27,12 +27,10 @@ class Stages(msgspec.Struct, frozen=True):
     brittle: list[float]
 
     def probabilities(self, terms: Floats) -> Floats:
-        odds = (
-            np.column_stack([np.ones(len(terms)), terms])
-            @ np.array([self.shear_type, self.brittle]).T
-        )
-        shear_type, brittle = _logistic(odds).T
-        return np.column_stack([1 - shear_type, shear_type * (1 - brittle), shear_type * brittle])
+        design = np.column_stack([np.ones(len(terms)), terms])
+        log_odds = design @ np.array([self.shear_type, self.brittle]).T
+        shear_type, brittle = (1 + np.tanh(log_odds / 2)).T / 2  # the logistic function
+        return mode_probabilities(shear_type, brittle)
 
 
 class ShapeModel(msgspec.Struct, frozen=True):
@@ -69,17 +67,18 @@ class LogisticModel(msgspec.Struct, frozen=True, tag="logistic"):
                 result[rows] /= 2
         return result
 
-    def classify(self, columns: Columns) -> tuple[Ints, Floats]:
+    def classify(self, columns: Columns) -> tuple[Indices, Floats]:
         probabilities = self.probabilities(columns)
-        return decide(probabilities), probabilities
+        shear_type = 1 + probabilities[:, 1:].argmax(axis=1)
+        return np.where(probabilities[:, 0] >= FLEXURE_THRESHOLD, 0, shear_type), probabilities
 
     def ranges(self, circular: bool) -> dict[str, tuple[float, float]]:
         return self.shapes["circular" if circular else "rectangular"].ranges
 
 
-def decide(probabilities: Floats) -> Ints:
-    shear_type = 1 + probabilities[:, 1:].argmax(axis=1)
-    return np.where(probabilities[:, 0] >= FLEXURE_THRESHOLD, 0, shear_type)
+def mode_probabilities(shear_type: Floats, brittle: Floats) -> Floats:
+    """Return a column for each of the three modes, from the probabilities of the two stages."""
+    return np.column_stack([1 - shear_type, shear_type * (1 - brittle), shear_type * brittle])
 
 
 def nominal_demand(columns: Columns) -> Floats:
@@ -109,31 +108,23 @@ def terms(columns: Columns, *, detailed: bool) -> Floats:
     return np.column_stack(parts)
 
 
-def fit(columns: Columns, modes: Ints, source: str = "") -> LogisticModel:
+def fit(columns: Columns, modes: Indices, source: str = "") -> LogisticModel:
     """A model for each shape, in which columns of the other shape count for less."""
     circular = _fit_shape(columns, modes, columns.circular)
     rectangular = _fit_shape(columns, modes, ~columns.circular)
     return LogisticModel({"circular": circular, "rectangular": rectangular}, source)
 
 
-def ranges_of(columns: Columns) -> dict[str, tuple[float, float]]:
-    known = {
-        name: values[np.isfinite(values)]
-        for name, values in zip(SEVEN, columns.ratios.T, strict=True)
-    }
-    return {name: (float(v.min()), float(v.max())) for name, v in known.items() if len(v)}
-
-
-def _fit_shape(columns: Columns, modes: Ints, own: NDArray[np.bool_]) -> ShapeModel:
+def _fit_shape(columns: Columns, modes: Indices, own: NDArray[np.bool_]) -> ShapeModel:
     weights = np.where(own, 1, OTHER_SHAPE_WEIGHT)
     four = _fit_stages(terms(columns, detailed=False), modes, weights)
     rows, detailed = columns.detailed, None
     if rows.mean() >= 0.5:
         detailed = _fit_stages(terms(columns[rows], detailed=True), modes[rows], weights[rows])
-    return ShapeModel(four, detailed, ranges_of(columns[own]), int(own.sum()))
+    return ShapeModel(four, detailed, columns[own].ranges(), int(own.sum()))
 
 
-def _fit_stages(terms: Floats, modes: Ints, weights: Floats) -> Stages:
+def _fit_stages(terms: Floats, modes: Indices, weights: Floats) -> Stages:
     """Both stages in one ridge regression: shared slopes, and the second stage's departure."""
     centre, spread = terms.mean(axis=0), terms.std(axis=0)
     spread[spread < 1e-9] = 1
@@ -141,21 +132,12 @@ def _fit_stages(terms: Floats, modes: Ints, weights: Floats) -> Stages:
     scaled = np.column_stack([np.full(len(terms), 10.0), (terms - centre) / spread])
     second = modes > 0
     design = np.block([[scaled, 0 * scaled], [scaled[second], scaled[second]]])
-    shared, departure = _ridge_logistic(
-        design, np.r_[second, modes[second] == 2], np.r_[weights, weights[second]]
-    ).reshape(2, -1)
+    regression = LogisticRegression(C=1.0, fit_intercept=False, solver="newton-cholesky", tol=1e-8)
+    regression.fit(design, np.r_[second, modes[second] == 2], np.r_[weights, weights[second]])
+    shared, departure = regression.coef_.reshape(2, -1)
 
     def unscaled(fitted: Floats) -> list[float]:
         slopes = fitted[1:] / spread
         return [float(10 * fitted[0] - slopes @ centre), *slopes.tolist()]
 
     return Stages(unscaled(shared), unscaled(shared + departure))
-
-
-def _ridge_logistic(design: Floats, outcome: NDArray[np.bool], weights: Floats) -> Floats:
-    regression = LogisticRegression(C=1.0, fit_intercept=False, solver="newton-cholesky", tol=1e-8)
-    return regression.fit(design, outcome, sample_weight=weights).coef_[0]
-
-
-def _logistic(odds: Floats) -> Floats:
-    return (1 + np.tanh(odds / 2)) / 2

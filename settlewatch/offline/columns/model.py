@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 import pandas as pd
 
+from settlewatch.domain.arrays import Indices
 from settlewatch.domain.errors import InputError
 from settlewatch.offline import saved
 from settlewatch.offline.columns import knn, logistic, rules
@@ -20,7 +21,7 @@ from settlewatch.offline.columns.ratios import (
     what_is_missing,
 )
 from settlewatch.offline.folds import group_labels
-from settlewatch.offline.tables import Ints, RowError, match, texts
+from settlewatch.offline.tables import RowError, match, texts
 
 type Model = logistic.LogisticModel | knn.KnnModel
 INSTALLED = Path(__file__).with_name("coefficients.json")
@@ -45,7 +46,7 @@ class Tests(msgspec.Struct, frozen=True):
     """Laboratory tests with their observed modes. `left_out` counts rows with no mode or ratios."""
 
     columns: Columns
-    modes: Ints
+    modes: Indices
     groups: list[str]
     left_out: int
 
@@ -63,7 +64,7 @@ def read_tests(
     group: str | None = None,
     shape: str | None = None,
 ) -> Tests:
-    """Add the results to pool several tables."""
+    """Read a table of laboratory tests. Add the results to pool several tables."""
     columns, modes = read_columns(table, shape), read_modes(table, label)
     rows = np.flatnonzero(columns.described & (modes >= 0))
     if not len(rows):
@@ -73,7 +74,7 @@ def read_tests(
     return Tests(columns[rows], modes[rows], [groups[row] for row in rows], len(table) - len(rows))
 
 
-def require_every_mode(modes: Ints) -> None:
+def require_every_mode(modes: Indices) -> None:
     for name, count in zip(MODES, np.bincount(modes, minlength=3), strict=True):
         if count < MIN_PER_MODE:
             raise InputError(
@@ -83,7 +84,7 @@ def require_every_mode(modes: Ints) -> None:
 
 
 def train(tests: Tests, *, method: str = "logistic", source: str = "") -> Model:
-    """`method` is "logistic", or "knn" for the paper's model."""
+    """Fit a model by `method`: "logistic", or "knn" for the paper's."""
     require_every_mode(tests.modes)
     if method not in ("logistic", "knn"):
         raise InputError(f"The method must be logistic or knn, not {method!r}.")

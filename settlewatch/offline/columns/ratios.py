@@ -6,11 +6,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from settlewatch.domain.arrays import Floats, Indices
 from settlewatch.domain.errors import InputError
 from settlewatch.offline.columns.strength import Sections, moment_strength_nmm, shear_strength_n
 from settlewatch.offline.tables import (
-    Floats,
-    Ints,
     RowError,
     match,
     optional_numbers,
@@ -70,7 +69,7 @@ type Values = dict[str, Floats]
 
 @dataclass(frozen=True)
 class Columns:
-    """`ratios` has the order of SEVEN; its last three may be NaN."""
+    """The ratios of some columns, in the order of SEVEN; the last three may be NaN."""
 
     ratios: Floats
     circular: NDArray[np.bool_]
@@ -79,11 +78,15 @@ class Columns:
     def __len__(self) -> int:
         return len(self.ratios)
 
-    def __getitem__(self, rows: Ints | NDArray[np.bool_]) -> Columns:
+    def __getitem__(self, rows: Indices | NDArray[np.bool_]) -> Columns:
         return Columns(self.ratios[rows], self.circular[rows], self.shape_known[rows])
 
     def ratio(self, name: str) -> Floats:
         return self.ratios[:, SEVEN.index(name)]
+
+    def ranges(self) -> dict[str, tuple[float, float]]:
+        known = {name: self.ratio(name)[np.isfinite(self.ratio(name))] for name in SEVEN}
+        return {name: (float(v.min()), float(v.max())) for name, v in known.items() if len(v)}
 
     def without_detail(self) -> Columns:
         ratios = np.where(np.arange(len(SEVEN)) < len(FOUR), self.ratios, np.nan)
@@ -100,7 +103,7 @@ class Columns:
 
 
 def read_columns(table: pd.DataFrame, shape: str | None = None) -> Columns:
-    """A ratio in the table is taken as given; any other is derived, if the row's properties allow.
+    """Take the ratios that the table gives, and derive the others where its properties allow.
 
     `shape` is for rows that show none. Such rows are otherwise taken as circular.
     """
@@ -127,7 +130,7 @@ def what_is_missing(table: pd.DataFrame, columns: Columns, row: int) -> str:
     return f"Give {', '.join(ratios)}, or the design properties {', '.join(absent or needed)}."
 
 
-def read_modes(table: pd.DataFrame, column: str = "failure_mode") -> Ints:
+def read_modes(table: pd.DataFrame, column: str = "failure_mode") -> Indices:
     """Observed failure modes as places in MODES; -1 where the cell is blank."""
     modes = []
     for row, text in enumerate(texts(table, require(table, column))):

@@ -7,27 +7,27 @@ from collections.abc import Callable
 
 import numpy as np
 
+from settlewatch.domain.arrays import Floats, Indices
 from settlewatch.offline.columns.ratios import Columns
-from settlewatch.offline.tables import Floats, Ints
 
-type Rule = Callable[[Columns], Ints]
+type Rule = Callable[[Columns], Indices]
 
 
-def by_strength(columns: Columns) -> Ints:
+def by_strength(columns: Columns) -> Indices:
     """Flexure up to Vp/Vn = 0.6, shear above 1."""
     return _band(columns.ratio("Vp_over_Vn"), 0.6, 1.0)
 
 
-def by_span(columns: Columns) -> Ints:
+def by_span(columns: Columns) -> Indices:
     """Flexure from a/D = 4, shear below 2."""
     return _band(-columns.ratio("a_over_D"), -4, -2)
 
 
-def fit_strength(columns: Columns, modes: Ints) -> Rule:
+def fit_strength(columns: Columns, modes: Indices) -> Rule:
     return _fit_band(lambda these: these.ratio("Vp_over_Vn"), columns, modes)
 
 
-def fit_index(columns: Columns, modes: Ints) -> Rule:
+def fit_index(columns: Columns, modes: Indices) -> Rule:
     """The form of the paper's third rule: thresholds on a weighted sum of the four ratios."""
 
     def design(these: Columns) -> Floats:
@@ -37,7 +37,7 @@ def fit_index(columns: Columns, modes: Ints) -> Rule:
     return _fit_band(lambda these: design(these) @ weights, columns, modes)
 
 
-def _fit_band(index: Callable[[Columns], Floats], columns: Columns, modes: Ints) -> Rule:
+def _fit_band(index: Callable[[Columns], Floats], columns: Columns, modes: Indices) -> Rule:
     """The two thresholds that call most training columns rightly."""
     values = index(columns)
     cuts = np.quantile(values, np.linspace(0, 1, 101))
@@ -48,5 +48,5 @@ def _fit_band(index: Callable[[Columns], Floats], columns: Columns, modes: Ints)
     return lambda these: _band(index(these), cuts[low], cuts[high])
 
 
-def _band(values: Floats, low: float, high: float) -> Ints:
+def _band(values: Floats, low: float, high: float) -> Indices:
     return np.where(np.isnan(values), -1, np.digitize(values, [low, high], right=True))

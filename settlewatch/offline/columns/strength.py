@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from settlewatch.offline.tables import Floats
+from settlewatch.domain.arrays import Floats
 
 CRUSHING_STRAIN = 0.003
 STEEL_MODULUS_MPA = 200_000.0
@@ -34,14 +34,10 @@ def _stress_block(sections: Sections, block_mm: Floats) -> tuple[Floats, Floats]
     angle = np.arccos(np.clip(1 - block_mm / radius_mm, -1, 1))
     segment_mm2 = radius_mm**2 * (angle - np.sin(angle) * np.cos(angle))
     strip_mm2 = sections.width_mm * block_mm
-    return (
-        np.where(sections.circular, segment_mm2, strip_mm2),
-        np.where(
-            sections.circular,
-            2 / 3 * (radius_mm * np.sin(angle)) ** 3,
-            strip_mm2 * (radius_mm - block_mm / 2),
-        ),
-    )
+    segment_mm3 = 2 / 3 * (radius_mm * np.sin(angle)) ** 3
+    strip_mm3 = strip_mm2 * (radius_mm - block_mm / 2)
+    area_mm2 = np.where(sections.circular, segment_mm2, strip_mm2)
+    return area_mm2, np.where(sections.circular, segment_mm3, strip_mm3)
 
 
 def _resultants(sections: Sections, neutral_mm: Floats) -> tuple[Floats, Floats]:

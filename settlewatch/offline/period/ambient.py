@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from settlewatch.domain.arrays import Floats
 from settlewatch.domain.errors import InputError
 from settlewatch.offline.period.features import is_numeric
-from settlewatch.offline.tables import Floats, RowError, numbers, plain, require
+from settlewatch.offline.tables import RowError, numbers, plain, require
 
 MIN_SAMPLES, MAX_CHANNELS = 1000, 64
 _TIME = re.compile(r"(t|time|timestamp|datetime|seconds|时间)(?P<unit>s|sec|seconds|ms)?")

@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 lazy from scipy.optimize import linear_sum_assignment
 
-from settlewatch.offline.period.modes import Mode, likeness
+from settlewatch.offline.period.modes import Mode, modal_assurance
 from settlewatch.offline.tables import plain
 
 # Temperature, moisture and wind move a sound building's period by a few per cent.
@@ -34,7 +34,7 @@ class Comparison(msgspec.Struct, frozen=True):
 
 
 def against_earlier(modes: Sequence[Mode], earlier: Sequence[Mode]) -> Comparison:
-    """Modes are paired by shape and frequency, so the sensors should stand where they stood."""
+    """Compare modes paired by shape and frequency. The sensors must stand where they stood."""
     pairs = _pairs(modes, earlier)
     changes = [
         _change(old, *pairs[at]) if at in pairs else Change(old.frequency_hz)
@@ -66,14 +66,13 @@ def against_earlier(modes: Sequence[Mode], earlier: Sequence[Mode]) -> Compariso
         )
         return Comparison("unknown", verdict, changes)
     if shortest < -WATCH_PERCENT:
-        return Comparison(
-            "shortened", f"A period is {-shortest:.1f} % shorter; none is clearly longer.", changes
-        )
+        verdict = f"A period is {-shortest:.1f} % shorter; none is clearly longer."
+        return Comparison("shortened", verdict, changes)
     return Comparison("unchanged", "No period has clearly changed by more than 2 %.", changes)
 
 
 def against_prediction(period_s: float, predicted_s: float, upper_s: float | None = None) -> str:
-    """Only a model's interval can make a measured period suspect; a formula is too rough."""
+    """Compare a measured period with a prediction. Only a model's interval makes it suspect."""
     ratio = f"The period is {period_s / predicted_s:.2f} times the predicted {predicted_s:.3f} s"
     if upper_s is None:
         return f"{ratio}."
@@ -83,7 +82,7 @@ def against_prediction(period_s: float, predicted_s: float, upper_s: float | Non
 
 
 def _pairs(modes: Sequence[Mode], earlier: Sequence[Mode]) -> dict[int, tuple[Mode, float | None]]:
-    """For each earlier mode that is found again, its present self and the shapes' likeness."""
+    """Return, for each earlier mode that is found again, the new mode and their shapes' MAC."""
     if not modes or not earlier:
         return {}
     shared = sorted({*map(plain, modes[0].shape)} & {*map(plain, earlier[0].shape)})
@@ -93,11 +92,9 @@ def _pairs(modes: Sequence[Mode], earlier: Sequence[Mode]) -> dict[int, tuple[Mo
         return np.array([[shape[name] for name in shared] for shape in named])
 
     by_shape = len(shared) > 1
-    alike = (
-        likeness(shapes(earlier), shapes(modes))
-        if by_shape
-        else np.ones((len(earlier), len(modes)))
-    )
+    alike = np.ones((len(earlier), len(modes)))
+    if by_shape:
+        alike = modal_assurance(shapes(earlier), shapes(modes))
     apart = abs(np.log(np.outer([m.frequency_hz for m in earlier], [m.period_s for m in modes])))
     # Squared, so that a shift of all modes is not read as each taking its neighbour's place.
     cost = np.where((alike > 0.7) & (apart < 0.7), apart**2 + 0.3 * (1 - alike), 1)
@@ -111,11 +108,7 @@ def _pairs(modes: Sequence[Mode], earlier: Sequence[Mode]) -> dict[int, tuple[Mo
 def _change(old: Mode, new: Mode, alike: float | None) -> Change:
     ratio = old.frequency_hz / new.frequency_hz
     margin = 196 * np.hypot(old.frequency_sd_hz * old.period_s, new.frequency_sd_hz * new.period_s)
+    period_percent, stiffness_percent = 100 * (ratio - 1), 100 * (ratio**-2 - 1)
     return Change(
-        old.frequency_hz,
-        new.frequency_hz,
-        100 * (ratio - 1),
-        float(margin),
-        100 * (ratio**-2 - 1),
-        alike,
+        old.frequency_hz, new.frequency_hz, period_percent, float(margin), stiffness_percent, alike
     )

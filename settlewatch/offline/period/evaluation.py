@@ -8,12 +8,13 @@ import numpy as np
 lazy from joblib import Parallel, cpu_count, delayed
 lazy from scipy.special import stdtr
 
+from settlewatch.domain.arrays import Floats, Indices
 from settlewatch.domain.errors import require_extra
 from settlewatch.offline.folds import split
 from settlewatch.offline.period.codes import code_periods
 from settlewatch.offline.period.features import Buildings
 from settlewatch.offline.period.stack import Records, Settings, Stack, fit_stack
-from settlewatch.offline.tables import Floats, Ints, plain
+from settlewatch.offline.tables import plain
 
 type Progress = Callable[[int, int], None]
 
@@ -54,8 +55,8 @@ class Importance(msgspec.Struct, frozen=True):
 
 @dataclass(frozen=True)
 class _Fold:
-    training: Ints
-    held_out: Ints
+    training: Indices
+    held_out: Indices
     stack: Stack
 
 
@@ -66,7 +67,7 @@ def evaluate(
     folds: int = 5,
     progress: Progress = lambda done, total: None,
 ) -> Evaluation:
-    """Each fold repeats all of training: filling, scaling, candidates and blend."""
+    """Cross-validate. Each fold repeats all of training: filling, scaling, learners and blend."""
     fitted = _fit_folds(records, settings or Settings(), folds, progress)
     period_s = records.period_s
     predicted_s, lower_s, upper_s = np.empty((3, len(period_s)))
@@ -95,7 +96,7 @@ def importance(
     shuffles: int = 20,
     progress: Progress = lambda done, total: None,
 ) -> list[Importance]:
-    """The most important first."""
+    """Return the permutation importance of each feature, the most important first."""
     settings = settings or Settings()
     fitted = _fit_folds(records, settings, folds, progress)
     random, count = np.random.default_rng(settings.seed), len(records.period_s)
@@ -107,7 +108,7 @@ def importance(
             buildings = records.buildings[np.tile(fold.held_out, repeats)]
             if shuffled:
                 donors = records.buildings[random.integers(count, size=buildings.count)]
-                buildings = buildings.taking(shuffled, donors)
+                buildings = buildings.with_feature(shuffled, donors)
             predicted_s[:, fold.held_out] = fold.stack.period_s(buildings).reshape(repeats, -1)
         return predicted_s - records.period_s
 
@@ -154,9 +155,8 @@ def _baselines(records: Records, fitted: list[_Fold]) -> dict[str, Floats]:
     baselines = {"power law": power_s, "median": median_s}
     if height:
         heights_m = records.buildings.numeric[height].tolist()
-        baselines["ASCE 7, other systems"] = np.array(
-            [code_periods(h)[0].period_s for h in heights_m]
-        )
+        by_code_s = [code_periods(height_m)[0].period_s for height_m in heights_m]
+        baselines["ASCE 7, other systems"] = np.array(by_code_s)
     return baselines
 
 

@@ -3,14 +3,15 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import msgspec
 import numpy as np
 import pandas as pd
 
+from settlewatch.domain.arrays import Floats, Indices
 from settlewatch.domain.errors import InputError
-from settlewatch.offline.tables import Floats, Ints, match, numbers, parsed, texts
+from settlewatch.offline.tables import match, optional_numbers, parsed, texts
 
 MIN_CATEGORY_ROWS = 5
 MAX_CATEGORIES = 24
@@ -25,7 +26,7 @@ class Buildings:
     numeric: dict[str, Floats]
     categories: dict[str, np.ndarray]
 
-    def __getitem__(self, rows: Ints) -> Buildings:
+    def __getitem__(self, rows: Indices) -> Buildings:
         numeric = {name: values[rows] for name, values in self.numeric.items()}
         return Buildings(len(rows), numeric, {k: v[rows] for k, v in self.categories.items()})
 
@@ -36,37 +37,34 @@ class Buildings:
     def repeats(self) -> int:
         return int(pd.DataFrame(self.numeric | self.categories).duplicated().sum())
 
-    def taking(self, name: str, donors: Buildings) -> Buildings:
+    def with_feature(self, name: str, donors: Buildings) -> Buildings:
         """These buildings, with one feature from others."""
-        numeric = {k: donors.numeric[k] if k == name else v for k, v in self.numeric.items()}
-        kinds = {k: donors.categories[k] if k == name else v for k, v in self.categories.items()}
-        return Buildings(self.count, numeric, kinds)
+        if name in self.numeric:
+            return replace(self, numeric=self.numeric | {name: donors.numeric[name]})
+        return replace(self, categories=self.categories | {name: donors.categories[name]})
 
 
 def is_numeric(table: pd.DataFrame, column: str) -> bool:
-    """Mostly numbers; any text among them is then a mistake, not a category."""
+    """Whether a column is mostly numbers; any text among them is then a mistake."""
     return bool(np.isfinite(parsed(table, column)).sum() > 0.7 * table[column].notna().sum())
 
 
 def read_buildings(
     table: pd.DataFrame, numeric: Sequence[str], categories: Sequence[str]
 ) -> Buildings:
-    """A feature that the table lacks is blank throughout."""
-    found = {name: match(table.columns, name) for name in (*numeric, *categories)}
+    """Read the named features. One that the table lacks is blank throughout."""
 
-    def values(column: str | None) -> Floats:
-        return np.full(len(table), np.nan) if column is None else numbers(table, column)
-
-    def labels(column: str | None) -> np.ndarray:
+    def labels(name: str) -> np.ndarray:
+        column = match(table.columns, name)
         cells = [""] * len(table) if column is None else texts(table, column)
         return np.array([re.sub(r"[\s_-]+", " ", cell.casefold()) for cell in cells], dtype=object)
 
-    kinds = {name: labels(found[name]) for name in categories}
-    return Buildings(len(table), {name: values(found[name]) for name in numeric}, kinds)
+    values = {name: optional_numbers(table, name) for name in numeric}
+    return Buildings(len(table), values, {name: labels(name) for name in categories})
 
 
 class Number(msgspec.Struct, frozen=True):
-    """A size is taken as log(value + offset), since periods follow powers of sizes."""
+    """The scaling of a numeric feature. A size is log(value + offset): periods follow powers."""
 
     name: str
     low: float
@@ -82,7 +80,7 @@ class Number(msgspec.Struct, frozen=True):
 
 
 class Encoder(msgspec.Struct, frozen=True):
-    """The first of `numbers` is the one that tells most about the period, such as the height."""
+    """Turns buildings into a matrix. `numbers[0]`, often height, tells most about the period."""
 
     numbers: list[Number]
     categories: dict[str, list[str]]
@@ -124,7 +122,7 @@ class Encoder(msgspec.Struct, frozen=True):
 
 
 def fit_encoder(buildings: Buildings, log_period: Floats, *, plain_median: bool) -> Encoder:
-    described = [_describe(name, values) for name, values in buildings.numeric.items()]
+    described = [_fit_scaling(name, values) for name, values in buildings.numeric.items()]
     usable = [each for each in described if each is not None]
 
     def relevance(number: Number) -> float:
@@ -142,7 +140,7 @@ def fit_encoder(buildings: Buildings, log_period: Floats, *, plain_median: bool)
     return Encoder(usable, categories, _correlation(scaled), plain_median)
 
 
-def _describe(name: str, values: Floats) -> Number | None:
+def _fit_scaling(name: str, values: Floats) -> Number | None:
     known = values[np.isfinite(values)]
     if len(known) < 3 or np.ptp(known) == 0:
         return None
@@ -160,7 +158,7 @@ def _common(labels: np.ndarray) -> list[str]:
 
 
 def _correlation(scaled: Floats) -> Floats:
-    """Of numbers with blanks among them, by filling and estimating in turn."""
+    """Estimate the correlations of numbers with blanks, by filling and estimating in turn."""
     correlation = np.eye(scaled.shape[1])
     for _ in range(8):
         filled = _fill(scaled, correlation)
@@ -182,7 +180,6 @@ def _fill(scaled: Floats, correlation: Floats) -> Floats:
     filled, blank = np.nan_to_num(scaled), np.isnan(scaled)
     for pattern in np.unique(blank[blank.any(axis=1)], axis=0):
         rows = (blank == pattern).all(axis=1)
-        filled[np.ix_(rows, pattern)] = (
-            filled[np.ix_(rows, ~pattern)] @ _regress(correlation, pattern)[0]
-        )
+        slopes = _regress(correlation, pattern)[0]
+        filled[np.ix_(rows, pattern)] = filled[np.ix_(rows, ~pattern)] @ slopes
     return filled

@@ -8,8 +8,8 @@ import numpy as np
 lazy import lightgbm
 lazy import xgboost
 
+from settlewatch.domain.arrays import Floats, Indices
 from settlewatch.domain.errors import require_extra
-from settlewatch.offline.tables import Floats, Ints
 
 
 class Linear(msgspec.Struct, frozen=True, tag="linear"):
@@ -30,18 +30,18 @@ class Network(msgspec.Struct, frozen=True, tag="network"):
             matrix = matrix @ weights + biases
             if self.activation == "relu":
                 matrix = np.maximum(matrix, 0)
+            elif self.activation == "tanh":
+                matrix = np.tanh(matrix)
             else:
-                matrix = (
-                    np.tanh(matrix) if self.activation == "tanh" else (1 + np.tanh(matrix / 2)) / 2
-                )
+                matrix = (1 + np.tanh(matrix / 2)) / 2
         return (matrix @ self.weights[-1] + self.biases[-1]).ravel()
 
 
 class Tree(msgspec.Struct, frozen=True):
-    """By node. A leaf's children are -1, and its `number` is its value rather than a threshold."""
+    """A regression tree, by node. A leaf has children -1, and `number` is its value."""
 
-    children: Ints
-    feature: Ints
+    children: Indices
+    feature: Indices
     number: Floats
 
     def __post_init__(self) -> None:
@@ -89,7 +89,7 @@ def matern(first: Floats, second: Floats) -> tuple[Floats, Floats]:
 
 
 class Boosted(msgspec.Struct, frozen=True, tag="boosted"):
-    """In the library's own text format."""
+    """Boosted trees, in the library's own text format."""
 
     library: Literal["lightgbm", "xgboost"]
     text: str

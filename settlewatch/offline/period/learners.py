@@ -16,6 +16,7 @@ lazy from sklearn.exceptions import ConvergenceWarning
 lazy from sklearn.linear_model import RidgeCV
 lazy from sklearn.neural_network import MLPRegressor
 
+from settlewatch.domain.arrays import Floats
 from settlewatch.offline.period.fitted import (
     Boosted,
     Fitted,
@@ -26,7 +27,6 @@ from settlewatch.offline.period.fitted import (
     Tree,
     matern,
 )
-from settlewatch.offline.tables import Floats
 
 MAX_KERNEL_ROWS = 1500
 MAX_TUNING_ROWS = 400
@@ -45,14 +45,12 @@ class Candidate:
 
 
 def candidates(per_family: int, seed: int) -> Iterator[Candidate]:
-    """The families take turns, so a budget that runs out still leaves a mixed stack."""
-    random = np.random.default_rng(seed)
+    """Yield the learners. Families alternate, so a budget that runs out leaves a mixed stack."""
+    random, trees = np.random.default_rng(seed), partial(_extra_trees, seed=seed)
     yield Candidate("power law", lambda *_: Linear(0.0, np.zeros(0)))
     yield Candidate("ridge", ridge)
-    yield Candidate("extra trees", partial(_extra_trees, leaf=3, share=0.4, seed=seed))
-    yield Candidate(
-        "extra trees, direct", partial(_extra_trees, leaf=4, share=0.5, seed=seed), True
-    )
+    yield Candidate("extra trees", partial(trees, leaf=3, share=0.4))
+    yield Candidate("extra trees, direct", partial(trees, leaf=4, share=0.5), direct=True)
     yield Candidate("Gaussian process", _gaussian_process)
     yield Candidate("robust kernel", _robust_kernel)
     for number in range(1, per_family + 1):
@@ -84,13 +82,13 @@ def _extra_trees(
 
 
 def _gaussian_process(matrix: Floats, target: Floats, weights: Floats) -> Kernel:
-    """Each feature has its own length scale, tuned on a sample of the rows."""
+    """Fit a Gaussian process with a length scale for each feature, tuned on a sample of rows."""
     rows = np.random.default_rng(0).permutation(len(target))[:MAX_KERNEL_ROWS]
     few = rows[:MAX_TUNING_ROWS]
     start = np.log([*np.full(matrix.shape[1], 1 / np.sqrt(matrix.shape[1])), 0.3])
     arguments = matrix[few], target[few], start
     bounds = [(-8, 4)] * len(start)
-    best = minimize(_evidence, start, arguments, jac=True, bounds=bounds, options={"maxfun": 15}).x
+    best = minimize(_loss, start, arguments, jac=True, bounds=bounds, options={"maxfun": 15}).x
     scales, noise = np.exp(best[:-1]), np.exp(best[-1])
     points = matrix[rows] * scales
     covariance = matern(points, points)[0] + np.diag(noise / weights[rows])
@@ -105,12 +103,13 @@ def _robust_kernel(matrix: Floats, target: Floats, weights: Floats) -> Kernel:
     kernel = matern(points, points)[1]
     for _ in range(3):
         fitted = solve(kernel + np.diag(noise), target[rows], assume_a="pos")
-        misses = abs(fitted * noise)
-        noise = 0.2 / weights[rows] * np.maximum(misses / max(float(np.median(misses)), 1e-9), 1)
+        residuals = abs(fitted * noise)
+        typical = max(float(np.median(residuals)), 1e-9)
+        noise = 0.2 / weights[rows] * np.maximum(residuals / typical, 1)
     return Kernel(scales, points, fitted, rough=True)
 
 
-def _evidence(logs: Floats, matrix: Floats, target: Floats, prior: Floats) -> tuple[float, Floats]:
+def _loss(logs: Floats, matrix: Floats, target: Floats, prior: Floats) -> tuple[float, Floats]:
     """Minus the log-posterior of the scales and the noise, and its gradient."""
     points, noise, count = matrix * np.exp(logs[:-1]), np.exp(logs[-1]), len(target)
     kernel, slope = matern(points, points)
@@ -126,21 +125,21 @@ def _evidence(logs: Floats, matrix: Floats, target: Floats, prior: Floats) -> tu
     return float(value + ((logs - prior) ** 2).sum() / 2), gradient + logs - prior
 
 
-def _between(random: np.random.Generator, low: float, high: float) -> float:
+def _log_uniform(random: np.random.Generator, low: float, high: float) -> float:
     return float(np.exp(random.uniform(np.log(low), np.log(high))))
 
 
 def _rounds(rows: int) -> int:
-    """A small table is overfitted sooner."""
+    """Return the number of boosting rounds: fewer for a small table, which overfits sooner."""
     return int(np.clip(10 * np.sqrt(rows), 60, 600))
 
 
 def _draw_lightgbm(random: np.random.Generator) -> dict[str, Any]:
     return {
         "objective": "huber",
-        "learning_rate": _between(random, 0.03, 0.1),
-        "num_leaves": round(_between(random, 6, 40)),
-        "min_data_in_leaf": round(_between(random, 3, 12)),
+        "learning_rate": _log_uniform(random, 0.03, 0.1),
+        "num_leaves": round(_log_uniform(random, 6, 40)),
+        "min_data_in_leaf": round(_log_uniform(random, 3, 12)),
         "feature_fraction": random.uniform(0.4, 0.9),
         "extra_trees": bool(random.random() < 0.8),
         "seed": int(random.integers(2**31)),
@@ -150,16 +149,15 @@ def _draw_lightgbm(random: np.random.Generator) -> dict[str, Any]:
 def _lightgbm(settings: dict[str, Any], matrix: Floats, target: Floats, weights: Floats) -> Boosted:
     settings = settings | {"num_threads": 1, "verbose": -1}
     rows = lightgbm.Dataset(matrix, target, weight=weights)
-    return Boosted(
-        "lightgbm", lightgbm.train(settings, rows, _rounds(len(target))).model_to_string()
-    )
+    booster = lightgbm.train(settings, rows, _rounds(len(target)))
+    return Boosted("lightgbm", booster.model_to_string())
 
 
 def _draw_xgboost(random: np.random.Generator) -> dict[str, Any]:
     return {
-        "eta": _between(random, 0.015, 0.06),
+        "eta": _log_uniform(random, 0.015, 0.06),
         "max_depth": int(random.integers(3, 9)),
-        "min_child_weight": _between(random, 1, 6),
+        "min_child_weight": _log_uniform(random, 1, 6),
         "subsample": random.uniform(0.6, 0.9),
         "colsample_bynode": random.uniform(0.2, 0.7),
         "seed": int(random.integers(2**31)),
@@ -178,14 +176,14 @@ def _draw_network(random: np.random.Generator) -> dict[str, Any]:
     return {
         "hidden_layer_sizes": shapes[random.integers(len(shapes))],
         "activation": str(random.choice(["relu", "tanh", "logistic"], p=(0.5, 0.4, 0.1))),
-        "learning_rate_init": _between(random, 2e-3, 1e-2),
-        "alpha": _between(random, 1e-3, 0.3),
+        "learning_rate_init": _log_uniform(random, 2e-3, 1e-2),
+        "alpha": _log_uniform(random, 1e-3, 0.3),
         "random_state": int(random.integers(2**31)),
     }
 
 
 def _network(settings: dict[str, Any], matrix: Floats, target: Floats, _: Floats) -> Network:
-    """It stops early once a tenth of the rows, set aside, no longer improves."""
+    """Fit a network, stopping once a tenth of the rows, set aside, no longer improves."""
     network = MLPRegressor(
         **settings, max_iter=150, early_stopping=len(target) >= 50, n_iter_no_change=12
     )

@@ -12,14 +12,14 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft, signal
 
+from settlewatch.domain.arrays import Floats, Indices
 from settlewatch.offline.period.ambient import Ambient
-from settlewatch.offline.tables import Floats
 
 HIGHEST_HZ = 25.0
 BLOCK_ROWS = 40
 ORDERS = range(10, 51, 2)
 # Less damping than this is a machine's hum; more is no resonance of a building.
-DAMPING_RANGE = (0.001, 0.15)
+MIN_DAMPING, MAX_DAMPING = 0.001, 0.15
 
 
 class Mode(msgspec.Struct, frozen=True):
@@ -76,21 +76,23 @@ def identify(record: Ambient, *, highest_hz: float | None = None) -> Identified:
     # A low peak may be a machine's hum or drift; if its band holds no mode, try the next one's.
     for lowest_hz in spectrum.peaks_hz[:4].tolist() or [limit_hz / 10]:
         top_hz = limit_hz if highest_hz else min(limit_hz, 10 * lowest_hz)
-        poles = _poles(*_band(samples, rate_hz, lowest_hz / 5, top_hz), top_hz)
-        modes = [_mode(poles, members, record, size) for members in _recurring(poles)]
+        poles = _poles(*_band_pass(samples, rate_hz, lowest_hz / 5, top_hz), top_hz)
+        modes = [_mode(poles, members, record, size) for members in _stable_poles(poles)]
         if shown := [mode for mode in modes if _has_peak(mode, spectrum)]:
             break
     return Identified(sorted(shown, key=lambda m: m.frequency_hz), spectrum, poles, top_hz)
 
 
-def _band(samples: Floats, rate_hz: float, low_hz: float, high_hz: float) -> tuple[Floats, float]:
-    """Without drift or faster motion, which would take up the model's orders."""
+def _band_pass(
+    samples: Floats, rate_hz: float, low_hz: float, high_hz: float
+) -> tuple[Floats, float]:
+    """Filter out drift and faster motion, which would take up the model's orders."""
     samples, rate_hz = _decimate(samples, rate_hz, high_hz)
     high_pass = signal.butter(2, low_hz, "highpass", fs=rate_hz, output="sos")
     return signal.sosfilt(high_pass, samples, axis=0), rate_hz
 
 
-def likeness(first: NDArray[Any], second: NDArray[Any]) -> Floats:
+def modal_assurance(first: NDArray[Any], second: NDArray[Any]) -> Floats:
     """The modal assurance criterion between rows of shapes: 1 if alike, 0 if orthogonal."""
     norms = np.outer((abs(first) ** 2).sum(axis=1), (abs(second) ** 2).sum(axis=1))
     return abs(first.conj() @ second.T) ** 2 / np.maximum(norms, 1e-300)
@@ -98,11 +100,9 @@ def likeness(first: NDArray[Any], second: NDArray[Any]) -> Floats:
 
 def _decimate(samples: Floats, rate_hz: float, limit_hz: float) -> tuple[Floats, float]:
     factor = min(int(rate_hz / (2.5 * limit_hz)), len(samples) // (10 * BLOCK_ROWS))
-    return (
-        (signal.resample_poly(samples, 1, factor), rate_hz / factor)
-        if factor > 1
-        else (samples, rate_hz)
-    )
+    if factor <= 1:
+        return samples, rate_hz
+    return signal.resample_poly(samples, 1, factor), rate_hz / factor
 
 
 def _spectrum(samples: Floats, rate_hz: float, limit_hz: float) -> Spectrum:
@@ -113,9 +113,8 @@ def _spectrum(samples: Floats, rate_hz: float, limit_hz: float) -> Spectrum:
     lines = fft.rfft(segments * signal.windows.hann(length))[..., band].transpose(2, 1, 0)
     cross = lines @ lines.conj().transpose(0, 2, 1) / len(segments)
     power_db = 10 * np.log10(np.maximum(np.linalg.eigvalsh(cross)[:, :-4:-1], 1e-12))
-    return Spectrum(
-        frequency_hz[band], power_db, _peaks(frequency_hz[band], power_db[:, 0], len(segments))
-    )
+    peaks_hz = _peaks(frequency_hz[band], power_db[:, 0], len(segments))
+    return Spectrum(frequency_hz[band], power_db, peaks_hz)
 
 
 def _peaks(frequency_hz: Floats, power_db: Floats, averages: int) -> Floats:
@@ -125,9 +124,8 @@ def _peaks(frequency_hz: Floats, power_db: Floats, averages: int) -> Floats:
     low, high = np.maximum(place - reach, 0), np.minimum(place + reach + 1, len(place))
     sums = np.r_[0, np.cumsum(power_db)]
     noise_db = 4.34 / np.sqrt(averages * (high - low) / 2)
-    found = signal.find_peaks(
-        (sums[high] - sums[low]) / (high - low), prominence=np.maximum(7 * noise_db, 2)
-    )[0]
+    smoothed_db = (sums[high] - sums[low]) / (high - low)
+    found = signal.find_peaks(smoothed_db, prominence=np.maximum(7 * noise_db, 2))[0]
     return frequency_hz[found[found >= 4]]
 
 
@@ -147,20 +145,17 @@ def _poles(samples: Floats, rate_hz: float, limit_hz: float) -> Poles:
         roots = np.log(values[values.imag > 0]) * rate_hz
         frequency_hz, damping = abs(roots) / (2 * np.pi), -roots.real / abs(roots)
         shapes = (observability[:channels] @ vectors[:, values.imag > 0]).T
-        real = (
-            (damping > DAMPING_RANGE[0]) & (damping < DAMPING_RANGE[1]) & (frequency_hz < limit_hz)
-        )
-        found.append((np.full(real.sum(), order), frequency_hz[real], damping[real], shapes[real]))
+        kept = (damping > MIN_DAMPING) & (damping < MAX_DAMPING) & (frequency_hz < limit_hz)
+        found.append((np.full(kept.sum(), order), frequency_hz[kept], damping[kept], shapes[kept]))
     return Poles(*map(np.concatenate, zip(*found, strict=True)))
 
 
-def _recurring(poles: Poles) -> list[NDArray[np.intp]]:
+def _stable_poles(poles: Poles) -> list[Indices]:
     """Sets of like poles from at least half of the orders, the densest first."""
     apart = abs(np.log(poles.frequency_hz[:, None] / poles.frequency_hz))
-    alike = likeness(poles.shapes, poles.shapes)
-    near = (
-        (apart < 0.01) & (alike > 0.9) & (abs(np.log(poles.damping[:, None] / poles.damping)) < 0.7)
-    )
+    alike = modal_assurance(poles.shapes, poles.shapes)
+    damping_apart = abs(np.log(poles.damping[:, None] / poles.damping))
+    near = (apart < 0.01) & (alike > 0.9) & (damping_apart < 0.7)
     free, sets = np.ones(len(near), bool), []
     while free.any():
         centre = ((near & free).sum(axis=1) * free).argmax()
@@ -168,19 +163,16 @@ def _recurring(poles: Poles) -> list[NDArray[np.intp]]:
         if len(set(poles.order[members])) >= len(ORDERS) / 2:
             sets.append(members)
             # High orders split one mode into twins within its own bandwidth.
-            free &= ~(
-                (apart[centre] < max(0.02, 2 * poles.damping[centre])) & (alike[centre] > 0.8)
-            )
+            bandwidth = max(0.02, 2 * poles.damping[centre])
+            free &= ~((apart[centre] < bandwidth) & (alike[centre] > 0.8))
         free[members] = free[centre] = False
     return sets
 
 
-def _mode(poles: Poles, members: NDArray[np.intp], record: Ambient, size: Floats) -> Mode:
+def _mode(poles: Poles, members: Indices, record: Ambient, size: Floats) -> Mode:
     frequencies_hz = poles.frequency_hz[members]
-    frequency_hz, damping = (
-        float(np.median(frequencies_hz)),
-        float(np.median(poles.damping[members])),
-    )
+    frequency_hz = float(np.median(frequencies_hz))
+    damping = float(np.median(poles.damping[members]))
     shape = poles.shapes[members[abs(frequencies_hz - frequency_hz).argmin()]] * size
     shape = (shape / shape[abs(shape).argmax()]).real
     # Au's law for a record of so many cycles, and the scatter between orders.
@@ -191,7 +183,7 @@ def _mode(poles: Poles, members: NDArray[np.intp], record: Ambient, size: Floats
 
 
 def _has_peak(mode: Mode, spectrum: Spectrum) -> bool:
-    """A clear peak within a few per cent, or a lesser one beside a close neighbour."""
+    """Whether the spectrum has a clear peak near the mode, or a lesser one beside a neighbour."""
     reach_hz = max(0.05, mode.damping_percent / 100) * mode.frequency_hz + spectrum.frequency_hz[0]
     if (abs(spectrum.peaks_hz - mode.frequency_hz) < reach_hz).any():
         return True
@@ -200,8 +192,7 @@ def _has_peak(mode: Mode, spectrum: Spectrum) -> bool:
         return False
     # Unlike a pole on the neighbour's flank, a mode has a dip on both sides.
     half_hz = abs(neighbours_hz - mode.frequency_hz).min() / 2
-    around_hz = mode.frequency_hz + half_hz * (
-        np.array([[-1], [0], [1]]) + np.linspace(-0.3, 0.3, 15)
-    )
+    offsets = np.array([[-1], [0], [1]]) + np.linspace(-0.3, 0.3, 15)
+    around_hz = mode.frequency_hz + half_hz * offsets
     levels_db = np.interp(around_hz, spectrum.frequency_hz, spectrum.power_db[:, 0]).mean(axis=1)
     return bool(levels_db[1] > max(levels_db[0], levels_db[2]) + 2)

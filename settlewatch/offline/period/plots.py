@@ -35,13 +35,8 @@ def plot_predictions(predictions: Sequence[Prediction], path: Path) -> None:
         for rows, colour, side in ((~outside, BLUE, "within"), (outside, RED, "outside")):
             if rows.any():
                 axes.vlines(place[rows], lower_s[rows], upper_s[rows], color=colour, alpha=0.4)
-                axes.plot(
-                    place[rows],
-                    period_s[rows],
-                    ".",
-                    color=colour,
-                    label=f"{side} the training range",
-                )
+                label = f"{side} the training range"
+                axes.plot(place[rows], period_s[rows], ".", color=colour, label=label)
         axes.set(xlabel="Building", ylabel="Period (s), with its 90 % interval", ylim=(0, None))
         axes.locator_params(axis="x", integer=True, min_n_ticks=1)
         figure.legend(loc="outside upper center", ncols=2)
@@ -80,16 +75,12 @@ def plot_importance(features: Sequence[Importance], path: Path) -> None:
 def plot_modes(now: Identified, earlier: Identified | None, path: Path) -> None:
     with saved_figure(path, 10, 6) as figure:
         top, bottom = figure.subplots(2, sharex=True, height_ratios=(3, 2))
-        spectrum = now.spectrum
-        top.plot(
-            spectrum.frequency_hz, spectrum.power_db[:, 0], color=BLUE, lw=1, label="this record"
-        )
-        top.plot(spectrum.frequency_hz, spectrum.power_db[:, 1:2], color=BLUE, lw=0.7, alpha=0.3)
+        frequency_hz, power_db = now.spectrum.frequency_hz, now.spectrum.power_db
+        top.plot(frequency_hz, power_db[:, 0], color=BLUE, lw=1, label="this record")
+        top.plot(frequency_hz, power_db[:, 1:2], color=BLUE, lw=0.7, alpha=0.3)
         if earlier:
-            before = earlier.spectrum
-            top.plot(
-                before.frequency_hz, before.power_db[:, 0], color=ORANGE, lw=1, label="earlier"
-            )
+            frequency_hz, power_db = earlier.spectrum.frequency_hz, earlier.spectrum.power_db
+            top.plot(frequency_hz, power_db[:, 0], color=ORANGE, lw=1, label="earlier")
             top.legend()
         for mode in now.modes:
             for axes in (top, bottom):

@@ -7,12 +7,12 @@ import msgspec
 import numpy as np
 lazy from threadpoolctl import threadpool_limits
 
+from settlewatch.domain.arrays import Floats, Indices
 from settlewatch.domain.errors import require_extra
 from settlewatch.offline.folds import split
 from settlewatch.offline.period.features import Buildings, Encoder, fit_encoder
 from settlewatch.offline.period.fitted import Fitted
 from settlewatch.offline.period.learners import Candidate, candidates, ridge
-from settlewatch.offline.tables import Floats, Ints
 
 INNER_FOLDS = 4
 COVERAGE = 0.9
@@ -37,13 +37,13 @@ class Records:
 
     buildings: Buildings
     period_s: Floats
-    groups: Ints
+    groups: Indices
 
-    def __getitem__(self, rows: Ints) -> Records:
+    def __getitem__(self, rows: Indices) -> Records:
         return Records(self.buildings[rows], self.period_s[rows], self.groups[rows])
 
     def weights(self) -> Floats:
-        """A tower measured nine times counts for three."""
+        """Return each row's weight: the nine rows of one tower count for three in all."""
         weights = np.bincount(self.groups)[self.groups] ** -0.5
         return weights / weights.mean()
 
@@ -84,7 +84,7 @@ class Trial(msgspec.Struct, frozen=True):
 
 
 class Stack(msgspec.Struct, frozen=True):
-    """`shift` gives the estimate of least percentage error; it and `band` are logs of factors."""
+    """A trained model. `shift` (to the least percentage error) and `band` are logs of factors."""
 
     encoder: Encoder
     trend: Trend
@@ -105,9 +105,8 @@ class Stack(msgspec.Struct, frozen=True):
         """The middle 90 % of the held-out errors, widened for each blank number."""
         centre, half = np.mean(self.band), np.ptp(self.band) / 2
         half = np.sqrt(half**2 + 1.645**2 * self.encoder.blank_variance(buildings, self.slopes))
-        return period_s * np.exp(np.minimum(centre - half, 0)), period_s * np.exp(
-            np.maximum(centre + half, 0)
-        )
+        low, high = np.minimum(centre - half, 0), np.maximum(centre + half, 0)
+        return period_s * np.exp(low), period_s * np.exp(high)
 
 
 @dataclass(frozen=True)
@@ -199,7 +198,7 @@ def _best_shift(log_errors: Floats) -> float:
     return -float(near.mean())
 
 
-def _blend(errors: Floats, groups: Ints, seed: int) -> Floats:
+def _blend(errors: Floats, groups: Indices, seed: int) -> Floats:
     """Weights that sum to one: greedy selection, averaged over resampled groups for steadiness."""
     random, picks = np.random.default_rng(seed), np.zeros(errors.shape[1])
     errors = errors + [_best_shift(column) for column in errors.T]

@@ -8,11 +8,11 @@ import msgspec
 import numpy as np
 import pandas as pd
 
+from settlewatch.domain.arrays import Floats
 from settlewatch.domain.errors import InputError
 from settlewatch.offline.sensitivity.distributions import Inputs
 from settlewatch.offline.sensitivity.estimators import METHODS, Estimate, saltelli_blocks
 from settlewatch.offline.sensitivity.runs import Runs, read_runs, strongest_correlation
-from settlewatch.offline.tables import Floats
 
 type Interval = tuple[float, float]
 
@@ -93,7 +93,7 @@ def with_reference(
 
 def _analysis(runs: Runs, output: str, method: str, seed: int) -> Analysis:
     estimate, names = METHODS[method](runs, seed), list(runs.inputs)
-    responses = runs.finished()[1]
+    responses, inc_mse = runs.finished()[1], estimate.inc_mse_percent
 
     def named(values: Floats) -> dict[str, float]:
         return dict(zip(names, values.tolist(), strict=True)) | dict.fromkeys(runs.constants, 0.0)
@@ -118,9 +118,7 @@ def _analysis(runs: Runs, output: str, method: str, seed: int) -> Analysis:
         first_order_interval=interval(0),
         total_interval=interval(1),
         interactions=[([names[i] for i in key], s) for key, s in estimate.interactions.items()],
-        inc_mse_percent=None
-        if estimate.inc_mse_percent is None
-        else named(estimate.inc_mse_percent),
+        inc_mse_percent=None if inc_mse is None else named(inc_mse),
         ranking=sorted(total, key=lambda name: -total[name]),
         explained=explained,
         trust=trust,

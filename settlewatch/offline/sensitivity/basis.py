@@ -5,32 +5,27 @@ from numpy.polynomial.hermite_e import hermevander
 from numpy.polynomial.legendre import legvander
 from scipy.special import factorial
 
+from settlewatch.domain.arrays import Floats
 from settlewatch.offline.sensitivity.distributions import Distribution
-from settlewatch.offline.tables import Floats
 
 MAX_DEGREE = 20
 # Higher Hermite polynomials have most of their variance in tails that no sample reaches.
 MAX_UNBOUNDED_DEGREE = 8
 
 
-def polynomials(distribution: Distribution, values: Floats, *, tamed: bool = False) -> Floats:
-    """A row for each value and a column for each degree, from zero.
+def polynomials(distribution: Distribution, values: Floats, *, as_uniform: bool = False) -> Floats:
+    """Evaluate the polynomials: a row for each value and a column for each degree, from zero.
 
-    `tamed` maps an unbounded input to a uniform one first, which suits responses that level off.
+    `as_uniform` maps an unbounded input to a uniform one, which suits responses that level off.
     """
     if distribution.family == "empirical":
-        return _of_sample(_ranks(values) if tamed else distribution.standard(values))
-    if distribution.bounded or tamed:
-        uniform = (
-            distribution.standard(values)
-            if distribution.bounded
-            else 2 * distribution.share_below(values) - 1
-        )
-        norms = np.sqrt(2 * np.arange(MAX_DEGREE + 1) + 1)
-        return np.asarray(legvander(uniform, MAX_DEGREE) * norms, dtype=np.float64)
+        return _of_sample(_ranks(values) if as_uniform else distribution.standard(values))
+    standard = distribution.standard(values)
+    if distribution.bounded or as_uniform:
+        uniform = standard if distribution.bounded else 2 * distribution.cdf(values) - 1
+        return legvander(uniform, MAX_DEGREE) * np.sqrt(2 * np.arange(MAX_DEGREE + 1) + 1)
     degrees = np.arange(MAX_UNBOUNDED_DEGREE + 1)
-    hermite = hermevander(distribution.standard(values), MAX_UNBOUNDED_DEGREE)
-    return np.asarray(hermite / np.sqrt(factorial(degrees)), dtype=np.float64)
+    return hermevander(standard, MAX_UNBOUNDED_DEGREE) / np.sqrt(factorial(degrees))
 
 
 def _ranks(values: Floats) -> Floats:

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from settlewatch.domain.arrays import Floats
 from settlewatch.offline.sensitivity.motions import GRAVITY_M_S2, strong_motion
-from settlewatch.offline.tables import Floats
 
 STOREYS_M = (4.2, 3.6, 3.6, 3.6, 3.6, 3.6, 3.6)
 BAYS, BAY_M = 3, 6.0

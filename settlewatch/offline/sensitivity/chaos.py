@@ -13,14 +13,14 @@ from scipy.linalg import qr, solve_triangular
 lazy from sklearn.exceptions import ConvergenceWarning
 lazy from sklearn.linear_model import lars_path
 
-from settlewatch.offline.tables import Floats, Ints
+from settlewatch.domain.arrays import Floats, Indices
 
 MAX_TERMS = 250
 ROUNDS = 6
 EXACT = 1e-9
 MAX_SEARCH_RUNS = 1536
-# Where each search starts: the promise of an input's linear term, and its decay with degree.
-BELIEFS = ((0.3, 0.7), (0.3, 0.3), (0.9, 0.6))
+# Where each search starts: the prior size of an input's linear term, and its decay with degree.
+START_PRIORS = ((0.3, 0.7), (0.3, 0.3), (0.9, 0.6))
 
 # For each input, its polynomials at each run.
 type Basis = list[Floats]
@@ -30,7 +30,7 @@ type Basis = list[Floats]
 class Expansion:
     """`degrees` has a row for each term and a column for each input; the constant is apart."""
 
-    degrees: Ints
+    degrees: Indices
     coefficients: Floats
     constant: float
     error: float  # Corrected leave-one-out error, as a fraction of the variance.
@@ -50,13 +50,13 @@ class Expansion:
         return np.array([self.variance_fractions() @ alone, self.variance_fractions() @ involved])
 
 
-def fit(basis: Basis, output: Floats, searches: int = len(BELIEFS)) -> Expansion:
-    """Searches that start from different beliefs, averaged by how well each predicts."""
+def fit(basis: Basis, output: Floats, searches: int = len(START_PRIORS)) -> Expansion:
+    """Search from different priors, and average the results by how well each predicts."""
     if len(output) > MAX_SEARCH_RUNS:
         rows = np.random.default_rng(0).permutation(len(output))[:MAX_SEARCH_RUNS]
         return _refit(fit([b[rows] for b in basis], output[rows], searches), basis, output)
     found = []
-    for first, decay in BELIEFS[:searches]:
+    for first, decay in START_PRIORS[:searches]:
         found += _search(basis, output, [first * decay ** np.arange(b.shape[1] - 1) for b in basis])
         if found[-1].error < EXACT:
             break
@@ -88,47 +88,44 @@ def average(expansions: list[Expansion]) -> Expansion:
     weights = np.where(weights > 0.01, weights, 0)
     weights /= weights.sum()
     kept = [(w, each) for w, each in zip(weights, expansions, strict=True) if w]
-    degrees, places = np.unique(
-        np.vstack([e.degrees for _, e in kept]), axis=0, return_inverse=True
-    )
-    coefficients = np.bincount(
-        places.ravel(), np.concatenate([w * e.coefficients for w, e in kept])
-    )
+    every_term = np.vstack([each.degrees for _, each in kept])
+    weighted = np.concatenate([weight * each.coefficients for weight, each in kept])
+    degrees, places = np.unique(every_term, axis=0, return_inverse=True)
+    coefficients = np.bincount(places.ravel(), weighted)
     constant = sum(weight * each.constant for weight, each in kept)
     return Expansion(degrees, coefficients.astype(float), float(constant), float(weights @ errors))
 
 
-def _search(basis: Basis, output: Floats, promise: list[Floats]) -> list[Expansion]:
-    """`promise` is, for each input and degree, the factor by which it scales a term's size."""
+def _search(basis: Basis, output: Floats, priors: list[Floats]) -> list[Expansion]:
+    """Return each round's fit. `priors` scale a term's expected size, by input and degree."""
     found: list[Expansion] = []
     offered = int(np.clip(6 * len(output), 400, 1000)) + 2 * len(basis)
     for _ in range(ROUNDS):
-        degrees, sizes = _candidates(promise, offered)
+        degrees, sizes = _candidates(priors, offered)
         found.append(_select(_design(basis, degrees), degrees, np.sqrt(sizes), output))
         errors = [each.error for each in found]
         if errors[-1] < EXACT or (len(found) > 2 and min(errors[-2:]) > 0.9 * min(errors[:-2])):
             break
-        promise = _learn(average(found), promise)
+        priors = _updated_priors(average(found), priors)
     return found
 
 
-def _learn(expansion: Expansion, promise: list[Floats]) -> list[Floats]:
-    variance_fractions, learnt = expansion.variance_fractions(), []
-    for degrees, old in zip(expansion.degrees.T, promise, strict=True):
+def _updated_priors(expansion: Expansion, priors: list[Floats]) -> list[Floats]:
+    variance_fractions, updated = expansion.variance_fractions(), []
+    for degrees, old in zip(expansion.degrees.T, priors, strict=True):
         seen = np.sqrt(np.bincount(degrees, variance_fractions, len(old) + 1)[1:])
         # A degree not yet seen inherits from the two below it: even and odd responses skip one.
-        hoped = np.r_[0, 0, seen]
+        padded = np.r_[0, 0, seen]
         floor = 0.1 * (np.sqrt(min(expansion.error, 1)) + seen.max()) * 0.6 ** np.arange(len(old))
-        learnt.append(
-            np.minimum(np.max([seen, 0.4 * hoped[:-2], 0.2 * hoped[1:-1], floor], axis=0), 0.9)
-        )
-    return learnt
+        prior = np.max([seen, 0.4 * padded[:-2], 0.2 * padded[1:-1], floor], axis=0)
+        updated.append(np.minimum(prior, 0.9))
+    return updated
 
 
-def _candidates(promise: list[Floats], count: int) -> tuple[Ints, Floats]:
-    """The terms of greatest promise. No factor exceeds 1, so pruning input by input is exact."""
+def _candidates(priors: list[Floats], count: int) -> tuple[Indices, Floats]:
+    """Return the terms of greatest prior size. No factor exceeds 1, so pruning is exact."""
     degrees, sizes = np.zeros((1, 0), np.intp), np.ones(1)
-    for factors in promise:
+    for factors in priors:
         products = np.outer(sizes, np.r_[1, factors])
         best = np.argsort(-products, axis=None, kind="stable")[: count + 1]
         term, degree = np.unravel_index(best, products.shape)
@@ -136,7 +133,7 @@ def _candidates(promise: list[Floats], count: int) -> tuple[Ints, Floats]:
     return degrees[1:], sizes[1:]
 
 
-def _design(basis: Basis, degrees: Ints) -> Floats:
+def _design(basis: Basis, degrees: Indices) -> Floats:
     design = np.ones((len(degrees), len(basis[0])))
     for polynomials, wanted in zip(basis, degrees.T, strict=True):
         terms = np.flatnonzero(wanted)
@@ -144,7 +141,7 @@ def _design(basis: Basis, degrees: Ints) -> Floats:
     return design.T
 
 
-def _select(design: Floats, degrees: Ints, weights: Floats, output: Floats) -> Expansion:
+def _select(design: Floats, degrees: Indices, weights: Floats, output: Floats) -> Expansion:
     """Of the first 0, 1, 2... terms that LARS takes, the set with the least error."""
     runs = len(output)
     order = _lars_order(design, weights, output, min(int(0.75 * runs), MAX_TERMS))
@@ -157,18 +154,16 @@ def _select(design: Floats, degrees: Ints, weights: Floats, output: Floats) -> E
     residuals = output[:, None] - np.cumsum(q * projections, axis=1)
     left_out = residuals / np.maximum(1 - np.cumsum(q**2, axis=1), 1e-9)
     # Chapelle's correction, for many terms from few runs.
-    correction = (
-        runs / (runs - np.arange(1, usable + 1)) * (1 + np.cumsum((inverse**2).sum(axis=0)))
-    )
-    errors = np.maximum(
-        (left_out**2).mean(axis=0) * correction / max(output.var(), 1e-300), EXACT / 10
-    )
+    terms = np.arange(1, usable + 1)
+    correction = runs / (runs - terms) * (1 + np.cumsum((inverse**2).sum(axis=0)))
+    errors = (left_out**2).mean(axis=0) * correction / max(output.var(), 1e-300)
+    errors = np.maximum(errors, EXACT / 10)
     size = int(errors.argmin()) + 1
     fitted = inverse[:size, :size] @ projections[:size]
     return Expansion(degrees[order[: size - 1]], fitted[1:], float(fitted[0]), float(errors.min()))
 
 
-def _lars_order(design: Floats, weights: Floats, output: Floats, count: int) -> Ints:
+def _lars_order(design: Floats, weights: Floats, output: Floats, count: int) -> Indices:
     centred = design - design.mean(axis=0)
     scaled = centred * (weights / weights.max() / np.maximum(centred.std(axis=0), 1e-3))
     # LARS stops at an absolute correlation, so a large scale lets it reach small terms.

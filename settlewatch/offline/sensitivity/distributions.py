@@ -8,8 +8,9 @@ import msgspec
 import numpy as np
 from scipy.special import ndtr, ndtri
 
+from settlewatch.domain.arrays import Floats, Indices
 from settlewatch.domain.errors import InputError
-from settlewatch.offline.tables import Floats, Ints, naming, plain
+from settlewatch.offline.tables import naming, plain
 lazy from settlewatch.recorded.tables.loading import read_table
 
 type Family = Literal["uniform", "normal", "lognormal", "loguniform", "empirical"]
@@ -48,7 +49,7 @@ class Distribution(msgspec.Struct, frozen=True):
         values = np.log(values) if self.family.startswith("log") else values
         return (values - self.centre) / self.spread
 
-    def share_below(self, values: Floats) -> Floats:
+    def cdf(self, values: Floats) -> Floats:
         standard = self.standard(values)
         return np.clip((standard + 1) / 2, 0, 1) if self.bounded else ndtr(standard)
 
@@ -141,7 +142,7 @@ def _stated(entry: Any) -> Distribution:
 
 
 def recognise(values: Floats) -> Distribution:
-    """The family that fits the sample; if none does, the sample stands for itself."""
+    """Return the distribution that fits the sample, or an empirical one if no family does."""
     ordered = np.sort(values)
     sample = Distribution("empirical", float(values.mean()), float(values.std()))
     levels = len(np.unique(values))
@@ -150,37 +151,35 @@ def recognise(values: Floats) -> Distribution:
     families = _FITTED if ordered[0] > 0 else _FITTED[:2]
     # A Sobol or Latin hypercube design lies on its family's probability plot, which then gives
     # its parameters far more closely than moments or extremes do.
-    plotted = min(
-        (_plotted(family, ordered) for family in families), key=lambda d: misfit(d, ordered)
-    )
+    fits = [_by_probability_plot(family, ordered) for family in families]
+    plotted = min(fits, key=lambda each: misfit(each, ordered))
     if misfit(plotted, ordered) < _STRATIFIED:
         return plotted
-    best = max(
-        (_likeliest(family, ordered) for family in families), key=lambda d: _support(d, ordered)
-    )
+    fits = [_by_likelihood(family, ordered) for family in families]
+    best = max(fits, key=lambda each: _log_likelihood(each, ordered))
     # The 1 % points of the Cramer-von Mises test, with and without a fitted mean and spread.
     return best if misfit(best, ordered) < (0.74 if best.bounded else 0.18) else sample
 
 
-def as_seen_in(distribution: Distribution, values: Floats, rows: Ints) -> Distribution:
-    """The parameters that some of a random sample's rows give, to show how unsure they are."""
+def refitted(distribution: Distribution, values: Floats, rows: Indices) -> Distribution:
+    """Refit the parameters to some rows of a random sample, to show how unsure they are."""
     if distribution.family == "empirical" or misfit(distribution, np.sort(values)) < _STRATIFIED:
         return distribution
     if np.ptp(values[rows]) == 0:
         return distribution
-    return _likeliest(distribution.family, np.sort(values[rows]))
+    return _by_likelihood(distribution.family, np.sort(values[rows]))
 
 
 def misfit(distribution: Distribution, ordered: Floats) -> float:
     """The Cramer-von Mises distance of a sorted sample: about 1/6 for a random one."""
-    return float(((distribution.share_below(ordered) - _positions(len(ordered))) ** 2).sum())
+    return float(((distribution.cdf(ordered) - _positions(len(ordered))) ** 2).sum())
 
 
 def _positions(count: int) -> Floats:
     return (np.arange(count) + 0.5) / count
 
 
-def _plotted(family: Family, ordered: Floats) -> Distribution:
+def _by_probability_plot(family: Family, ordered: Floats) -> Distribution:
     unit = Distribution(family, 0, 1)
     expected = unit.standard(unit.quantile(_positions(len(ordered))))
     weights = None if unit.bounded else np.exp(-(expected**2) / 2)
@@ -188,19 +187,18 @@ def _plotted(family: Family, ordered: Floats) -> Distribution:
     return Distribution(family, float(centre), float(spread))
 
 
-def _likeliest(family: Family, ordered: Floats) -> Distribution:
+def _by_likelihood(family: Family, ordered: Floats) -> Distribution:
     unit = Distribution(family, 0, 1)
     values = unit.standard(ordered)
     if not unit.bounded:
         return Distribution(family, float(values.mean()), float(values.std(ddof=1)))
     widening = (len(values) + 1) / (len(values) - 1)
-    return Distribution(
-        family, float(values[0] + values[-1]) / 2, float(np.ptp(values)) / 2 * widening
-    )
+    half_width = float(np.ptp(values)) / 2 * widening
+    return Distribution(family, float(values[0] + values[-1]) / 2, half_width)
 
 
-def _support(distribution: Distribution, values: Floats) -> float:
-    """The log-likelihood, less a handicap that the rarer families must overcome."""
+def _log_likelihood(distribution: Distribution, values: Floats) -> float:
+    """Return the log-likelihood, less a penalty for the rarer families."""
     if distribution.bounded:
         each = -np.log(2 * distribution.spread)
     else:

@@ -1,5 +1,6 @@
 """Four estimators of Sobol indices from runs: polynomial chaos, and the paper's three."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -8,13 +9,13 @@ lazy from scipy.special import stdtrit
 lazy from sklearn.ensemble import RandomForestRegressor
 lazy from sklearn.linear_model import Lars
 
+from settlewatch.domain.arrays import Floats, Indices
 from settlewatch.domain.errors import InputError, require_extra
 from settlewatch.offline.folds import split
 from settlewatch.offline.sensitivity import chaos
 from settlewatch.offline.sensitivity.basis import polynomials
-from settlewatch.offline.sensitivity.distributions import as_seen_in
+from settlewatch.offline.sensitivity.distributions import refitted
 from settlewatch.offline.sensitivity.runs import Runs
-from settlewatch.offline.tables import Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -32,14 +33,14 @@ class Estimate:
 
 
 def by_chaos(runs: Runs, seed: int) -> Estimate:
-    """Each fold repeats the whole search, so lucky choices of terms cannot hide the error."""
+    """Fit a polynomial chaos. Each fold repeats the search, so lucky terms hide no error."""
     values, output = runs.finished()
     # Many runs leave little to chance, so fewer repeats will do.
     searches, folds = (3, 8) if len(output) <= 128 else (1, 6 if len(output) <= 512 else 4)
-    tamed, expansion = _best_expansion(runs, values, output)
+    as_uniform, expansion = _best_expansion(runs, values, output)
     predicted, found = np.empty((2, len(output))), []
     for training, rows in split(np.arange(len(output)), folds, seed):
-        basis = _basis(runs, values, tamed, training)
+        basis = _basis(runs, values, as_uniform, training)
         known = [b[training] for b in basis], output[training]
         parts = chaos.fit(*known, searches), chaos.fit_linear(*known)
         predicted[:, rows] = [part.predict([b[rows] for b in basis]) for part in parts]
@@ -47,7 +48,7 @@ def by_chaos(runs: Runs, seed: int) -> Estimate:
     # With few runs of a rough response, the search can do worse than a straight line.
     choice = int(((predicted - output) ** 2).sum(axis=1).argmin())
     if choice:
-        expansion = chaos.fit_linear(_basis(runs, values, tamed), output)
+        expansion = chaos.fit_linear(_basis(runs, values, as_uniform), output)
     held_out, replicates = predicted[choice], [each[choice] for each in found]
     indices = expansion.indices()
     jackknife = stdtrit(folds - 1, 0.975) * np.sqrt(folds - 1) * np.std(replicates, axis=0)
@@ -60,36 +61,33 @@ def by_chaos(runs: Runs, seed: int) -> Estimate:
     return Estimate(indices, bounds, held_out, _interactions(expansion))
 
 
-def _basis(runs: Runs, values: Floats, tamed: bool, rows: Ints | None = None) -> chaos.Basis:
-    """With `rows`, recognised distributions are as those runs alone show them."""
+def _basis(
+    runs: Runs, values: Floats, as_uniform: bool, rows: Indices | None = None
+) -> chaos.Basis:
+    """Return the polynomials. With `rows`, recognised distributions are refitted to those runs."""
     basis = []
     for (name, each), column in zip(runs.inputs.items(), values.T, strict=True):
         if rows is not None and name in runs.recognised:
-            each = as_seen_in(each, column, rows)
-        basis.append(polynomials(each, column, tamed=tamed))
+            each = refitted(each, column, rows)
+        basis.append(polynomials(each, column, as_uniform=as_uniform))
     return basis
 
 
 def _best_expansion(runs: Runs, values: Floats, output: Floats) -> tuple[bool, chaos.Expansion]:
-    plain = chaos.fit(_basis(runs, values, tamed=False), output)
+    plain = chaos.fit(_basis(runs, values, as_uniform=False), output)
     if all(each.bounded for each in runs.inputs.values()) or plain.error < 1e-3:
         return False, plain
-    tamed = chaos.fit(_basis(runs, values, tamed=True), output)
-    return (True, tamed) if tamed.error < plain.error else (False, plain)
+    as_uniform = chaos.fit(_basis(runs, values, as_uniform=True), output)
+    return (True, as_uniform) if as_uniform.error < plain.error else (False, plain)
 
 
 def _interactions(expansion: chaos.Expansion) -> dict[tuple[int, ...], float]:
-    variance_fractions: dict[tuple[int, ...], float] = {}
-    for degrees, fraction in zip(
-        expansion.degrees, expansion.variance_fractions().tolist(), strict=True
-    ):
+    by_inputs: dict[tuple[int, ...], float] = defaultdict(float)
+    for degrees, fraction in zip(expansion.degrees, expansion.variance_fractions(), strict=True):
         if len(involved := tuple(np.flatnonzero(degrees).tolist())) > 1:
-            variance_fractions[involved] = variance_fractions.get(involved, 0) + fraction
-    return {
-        key: fraction
-        for key, fraction in sorted(variance_fractions.items(), key=lambda item: -item[1])
-        if fraction >= 0.01
-    }
+            by_inputs[involved] += float(fraction)
+    ranked = sorted(by_inputs.items(), key=lambda item: -item[1])
+    return {involved: fraction for involved, fraction in ranked if fraction >= 0.01}
 
 
 def by_lars(runs: Runs, seed: int) -> Estimate:
@@ -97,7 +95,7 @@ def by_lars(runs: Runs, seed: int) -> Estimate:
     values, output = runs.finished()
     values = (values - values.mean(axis=0)) / values.std(axis=0)
 
-    def fitted(rows: Ints) -> Lars:
+    def fitted(rows: Indices) -> Lars:
         return Lars(n_nonzero_coefs=len(rows) // 2).fit(values[rows], output[rows])
 
     held_out = np.empty(len(output))
@@ -105,10 +103,8 @@ def by_lars(runs: Runs, seed: int) -> Estimate:
         held_out[rows] = fitted(training).predict(values[rows])
     whole = fitted(np.arange(len(output)))
     # Shared out by the slopes, so that chance correlations in a small sample add no variance.
-    variance_fractions = (
-        whole.score(values, output) * whole.coef_**2 / max((whole.coef_**2).sum(), 1e-300)
-    )
-    return Estimate(np.array([variance_fractions, variance_fractions]), None, held_out)
+    fractions = whole.score(values, output) * whole.coef_**2 / max((whole.coef_**2).sum(), 1e-300)
+    return Estimate(np.array([fractions, fractions]), None, held_out)
 
 
 def by_forest(runs: Runs, seed: int) -> Estimate:
@@ -163,7 +159,7 @@ def saltelli_blocks(runs: Runs) -> Floats | None:
 
 
 def by_monte_carlo(runs: Runs, seed: int) -> Estimate:
-    """The reference: it fits nothing, and needs thousands of runs."""
+    """Estimate by Saltelli's method, the reference: it fits nothing, and needs many runs."""
     require_extra("offline", "SALib")
     blocks = saltelli_blocks(runs)
     if blocks is not None:

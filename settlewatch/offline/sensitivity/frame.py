@@ -39,7 +39,7 @@ def frame(
     ops.logFile(os.devnull, "-noEcho")
     ops.model("basic", "-ndm", 2, "-ndf", 3)
     _define_sections(ops, given)
-    _erect(ops, given)
+    _add_members(ops, given)
     _load_gravity(ops, given)
     first, _, third = np.sqrt(ops.eigen(3))
     by_mass, by_stiffness = rayleigh(given.damping_ratio, first, third)
@@ -90,7 +90,7 @@ def _floor_share(line: int) -> float:
     return (0.5 if line in (0, BAYS) else 1) / BAYS
 
 
-def _erect(ops: Any, given: Properties) -> None:
+def _add_members(ops: Any, given: Properties) -> None:
     for floor, level_m in enumerate(np.cumsum((0, *STOREYS_M)).tolist()):
         for line in _LINES:
             here = _node(floor, line)
@@ -154,7 +154,7 @@ def _shake(ops: Any, motion: Motion) -> dict[str, float]:
 
 
 def _advance(ops: Any) -> None:
-    """One step; if it doesn't converge, a shorter one by a sturdier method."""
+    """Take one step; if it does not converge, a shorter one by a sturdier method."""
     if not ops.analyze(1, STEP_S):
         return
     ops.algorithm("KrylovNewton")

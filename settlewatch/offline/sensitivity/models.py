@@ -32,7 +32,7 @@ class RunError(Exception):
 
 
 def fingerprint(words: Iterable[str]) -> str:
-    """Of the words, and of the files that they name: an edited script is another model."""
+    """Hash the words and the files that they name, so that an edited script is another model."""
     digest = hashlib.sha256()
     for word in words:
         digest.update(os.fsencode(word) + b"\0")
@@ -138,7 +138,7 @@ class Function:
 
 
 def _kill(pid: int) -> None:
-    """The process that we started, and whatever it started."""
+    """Kill a process that we started, and whatever it started."""
     with suppress(ProcessLookupError):
         if sys.platform == "win32":
             os.kill(pid, signal.SIGTERM)

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
+from settlewatch.domain.arrays import Floats
 from settlewatch.domain.errors import InputError
-from settlewatch.offline.tables import Floats
 
 GRAVITY_M_S2 = 9.80665
 MAX_BYTES = 50_000_000
@@ -59,8 +59,7 @@ def strong_motion(record: str | None, pga_g: float | None = None) -> Motion:
     motion = read_at2(Path(record)) if record else simulated()
     shaking_g = motion.acceleration_g
     energy = np.cumsum(shaking_g**2)
-    end = max(energy.searchsorted(0.95 * energy[-1]), abs(shaking_g).argmax()) + int(
-        2 / motion.step_s
-    )
+    strong_end = max(energy.searchsorted(0.95 * energy[-1]), abs(shaking_g).argmax())
+    end = strong_end + int(2 / motion.step_s)
     scale = pga_g / abs(shaking_g).max() if pga_g else 1
     return Motion(motion.step_s, scale * shaking_g[:end])

@@ -108,7 +108,7 @@ def _rows(design: pd.DataFrame) -> list[Values]:
 
 
 def _key(values: Values) -> tuple[tuple[str, str], ...]:
-    """Twelve digits, which survive a trip through a spreadsheet."""
+    """Identify a run by its inputs to twelve digits, which survive a spreadsheet."""
     return tuple((name, f"{value:.12g}") for name, value in sorted(values.items()))
 
 

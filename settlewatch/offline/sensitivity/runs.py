@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from settlewatch.domain.arrays import Floats
 from settlewatch.domain.errors import InputError
 from settlewatch.offline.sensitivity.distributions import Distribution, Inputs, misfit, recognise
 from settlewatch.offline.sensitivity.sampling import MAX_INPUTS, MAX_RUNS
-from settlewatch.offline.tables import Floats, RowError, numbers, parsed, reject, require, texts
+from settlewatch.offline.tables import RowError, numbers, parsed, reject, require, texts
 
 MIN_RUNS = 10
 MAX_CATEGORIES = 13
@@ -36,7 +37,7 @@ class Runs:
 def read_runs(
     table: pd.DataFrame, output: str, stated: Inputs | None = None, ignore: Sequence[str] = ()
 ) -> Runs:
-    """The inputs are those stated or, if none are, all other columns."""
+    """Read and check the runs. The inputs are those stated or else all other columns."""
     output = require(table, output)
     skipped = {output, *(require(table, name) for name in ignore)}
     others = [name for name in table.columns if name not in skipped and table[name].notna().any()]
@@ -85,7 +86,7 @@ def strongest_correlation(runs: Runs) -> tuple[str, str, float] | None:
 
 
 def _responses(table: pd.DataFrame, column: str) -> Floats:
-    """Programs write "nan", "inf" or "failed" for a run that gave nothing; a typo is an error."""
+    """Return the outputs, NaN where a run wrote "nan", "inf" or "failed". A typo is refused."""
     responses = parsed(table, column)
     failures = ("", "nan", "inf", "-inf", "failed", "fail", "error")
     blank = np.array([text.lower() in failures for text in texts(table, column)])
