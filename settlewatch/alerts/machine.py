@@ -10,7 +10,7 @@ from settlewatch.alerts.incident import NORMAL, Incident, Level, Peak
 from settlewatch.alerts.register import AlarmRegister
 from settlewatch.config.notify import AlarmSettings
 from settlewatch.domain.alarms import KINDS, Alarm, AlarmEvent, Severity
-from settlewatch.domain.assessment import Assessment, Limit
+from settlewatch.domain.assessment import LATCHED_FROM, Assessment, Limit
 from settlewatch.domain.errors import InputError
 from settlewatch.domain.health import SystemFault
 from settlewatch.domain.journal import Entry
@@ -18,6 +18,7 @@ from settlewatch.domain.outlook import Outlook
 from settlewatch.domain.sweeps import OK
 from settlewatch.domain.text import Text
 from settlewatch.domain.times import DAY_MS, HOUR_MS, MINUTE_MS
+from settlewatch.instruments.settlement import SETTLEMENT
 
 STATE_FORMAT = 2  # 1 held events with finished wording, and is still read
 
@@ -231,7 +232,7 @@ class AlarmMachine:
         alarm = incident.alarm
         alarm.severity = _severity(incident.level)
         if not incident.signed_off or rose:
-            alarm.needs_sign_off = incident.level.grade >= 3
+            alarm.needs_sign_off = incident.level.grade >= LATCHED_FROM
         if not rose and not stepped:
             return []
         points = _points_concerned(assessment)
@@ -330,7 +331,7 @@ def _further_steps(incident: Incident, assessment: Assessment) -> tuple[str, ...
     """The points that have just jumped past their worst, and were not named a moment ago."""
     stepped = []
     for point in assessment.points:
-        settlement_mm = point.values.get("settlement_mm")
+        settlement_mm = point.values.get(SETTLEMENT.name)
         if settlement_mm is None or point.time_ms is None or point.quality != OK:
             continue
         size_mm = abs(settlement_mm)

@@ -8,6 +8,7 @@ from settlewatch.domain.outlook import Outlook, TimeToLimit
 from settlewatch.domain.text import Text, Value
 from settlewatch.i18n import phrases
 from settlewatch.instruments import QUANTITIES
+from settlewatch.instruments.settlement import SETTLEMENT
 
 MAX_FINDINGS = 3
 MAX_FORECASTS = 3
@@ -21,14 +22,14 @@ def label(id: str, name: str | None) -> str:
 
 def exceeded(assessment: Assessment) -> list[Finding]:
     """The findings behind an alarm: what sets the grade, what sets the trigger, then the rest."""
-    found = [f for f in assessment.findings if f.grade > 1 or TRIGGER_RANK[f.trigger]]
+    found = [f for f in assessment.findings if f.exceeded]
     found.sort(key=lambda f: (f != assessment.governing, -TRIGGER_RANK[f.trigger]))
     return found
 
 
 def moved_mm(assessment: Assessment) -> dict[str, float | None]:
     """The points that moved, furthest first, without the still ends of a slope."""
-    known = {point.id: point.values.get("settlement_mm") for point in assessment.points}
+    known = {point.id: point.values.get(SETTLEMENT.name) for point in assessment.points}
     moved = sorted(assessment.moved, key=lambda point: -abs(known.get(point) or 0))
     return {
         point: value_mm

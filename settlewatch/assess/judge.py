@@ -12,17 +12,9 @@ from settlewatch.assess.snapshot import Signals, Snapshot
 from settlewatch.assess.state import State, Verdict
 from settlewatch.config.structure import Point, Structure
 from settlewatch.criteria import CRITERIA, SIZE_CRITERIA
-from settlewatch.criteria.grading import (
-    LATCHED_FROM,
-    SAFE,
-    Grader,
-    Rank,
-    higher,
-    rank_of,
-    severity,
-)
+from settlewatch.criteria.grading import SAFE, Grader, higher, severity
 from settlewatch.criteria.limits import Rules
-from settlewatch.domain.assessment import Finding
+from settlewatch.domain.assessment import LATCHED_FROM, Finding, Rank, rank_of
 
 _SHAPES = ("slope", "sagging", "hogging")
 

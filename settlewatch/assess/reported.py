@@ -7,8 +7,8 @@ from settlewatch.assess.circuit import Circuit
 from settlewatch.assess.sensor import Sensor
 from settlewatch.config.structure import Point
 from settlewatch.criteria.building import Building
-from settlewatch.criteria.grading import TRIGGERS, Rank
-from settlewatch.domain.assessment import PointState
+from settlewatch.criteria.grading import TRIGGERS
+from settlewatch.domain.assessment import PointState, Rank
 from settlewatch.domain.sweeps import OK, TEMPERATURE
 from settlewatch.domain.times import DAY_MS
 from settlewatch.instruments import Quantity

@@ -5,9 +5,9 @@ from msgspec import Struct, field
 
 from settlewatch.assess.circuit import CircuitState
 from settlewatch.assess.sensor import Sensor
-from settlewatch.criteria.grading import SAFE, Rank
+from settlewatch.criteria.grading import SAFE
 from settlewatch.criteria.inspections import Inspections
-from settlewatch.domain.assessment import Finding, InstrumentFault, PointState
+from settlewatch.domain.assessment import Finding, InstrumentFault, PointState, Rank
 from settlewatch.domain.errors import SettlewatchError
 
 STATE_VERSION = 2

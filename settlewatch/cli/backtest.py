@@ -1,10 +1,8 @@
 """settlewatch backtest FILE"""
 
 from dataclasses import asdict
-from functools import partial
 from pathlib import Path
-from statistics import fmean, geometric_mean
-from typing import Any
+from typing import Any, NamedTuple
 
 from click import IntRange, command, option
 
@@ -15,17 +13,26 @@ from settlewatch.cli.shared.series_input import Chosen, check_plot, parse_days, 
 from settlewatch.domain.errors import InputError
 lazy from settlewatch.forecast.series.backtest import (
     LEAST_READINGS,
+    Score,
     Trials,
-    backtest,
-    days_ahead,
+    backtest_models,
+    overall,
     score,
-    spread_origins,
-    usual_horizons,
 )
-lazy from settlewatch.forecast.series.prediction import MODELS, check_model, look_ahead
+lazy from settlewatch.forecast.series.prediction import MODELS, check_model
 lazy from settlewatch.views.forecast_plots import Panel, draw_backtests
 
 type Results = dict[str, dict[str, Trials]]  # by model, then by horizon
+
+
+class Scored(NamedTuple):
+    model: str
+    horizon: str
+    score: Score
+
+    @property
+    def document(self) -> dict[str, Any]:
+        return {"model": self.model, "horizon": self.horizon, **asdict(self.score)}
 
 
 @command()
@@ -53,7 +60,7 @@ def app(
     results = []
     for one in chosen:
         enough = len(one.history.day) >= LEAST_READINGS
-        if enough and (trials := _run(one, models, ahead, origins))[models[0]]:
+        if enough and (trials := backtest_models(one.history, models, ahead, origins))[models[0]]:
             results.append((one, trials))
         else:
             note(f"Left out {one.name!r}, which has no readings to score at these horizons.")
@@ -69,48 +76,33 @@ def app(
         note(f"Wrote {plot}")
 
 
-def _run(one: Chosen, models: list[str], days: list[float], count: int) -> Results:
-    horizons = [days_ahead(day) for day in days] or usual_horizons(one.history)
-    origins = spread_origins(len(one.history.day), count)
-    return {
-        model: backtest(one.history, partial(look_ahead, model=model), horizons, origins)
-        for model in models
-    }
-
-
-def _scores(one: Chosen, results: Results) -> list[dict[str, Any]]:
+def _scores(one: Chosen, results: Results) -> list[Scored]:
     return [
-        {"model": model, "horizon": horizon, **asdict(score(one.history, trials))}
+        Scored(model, horizon, score(one.history, trials))
         for model, by_horizon in results.items()
         for horizon, trials in by_horizon.items()
     ]
 
 
-def _overall(model: str, scores: list[dict[str, Any]]) -> dict[str, Any]:
-    own = [score for score in scores if score["model"] == model]
-    ratios = [max(score["ratio"], 1e-9) for score in own if score["ratio"] is not None]
-    return {
-        "model": model,
-        "ratio": geometric_mean(ratios) if ratios else None,
-        "inside_share": fmean(score["inside_share"] for score in own),
-    }
-
-
 def _report(results: list[tuple[Chosen, Results]], as_json: bool) -> None:
     scored = [(one, _scores(one, by_model)) for one, by_model in results]
-    models = list(results[0][1])
-    overall = [_overall(model, [s for _, own in scored for s in own]) for model in models]
+    models, everything = list(results[0][1]), [*own for _, own in scored]
     if as_json:
-        series = [{"name": one.name, "unit": one.unit, "scores": own} for one, own in scored]
-        print_json({"series": series, "overall": overall})
+        series = [
+            {"name": one.name, "unit": one.unit, "scores": [each.document for each in own]}
+            for one, own in scored
+        ]
+        totals = [(model, *_overall(model, everything)) for model in models]
+        keys = "model", "ratio", "inside_share"
+        print_json({"series": series, "overall": [dict(zip(keys, t, strict=True)) for t in totals]})
         return
     for one, own in scored:
-        counts = {score["horizon"]: score["count"] for score in own}
+        counts = {each.horizon: each.score.count for each in own}
         rows = [
             (
                 model,
-                *(f"{s['error']:.3g} ({_ratio(s)})" for s in own if s["model"] == model),
-                *_cells(_overall(model, own)),
+                *(f"{s.error:.3g} ({_ratio(s.ratio)})" for m, _, s in own if m == model),
+                *_cells(model, own),
             )
             for model in models
         ]
@@ -118,7 +110,7 @@ def _report(results: list[tuple[Chosen, Results]], as_json: bool) -> None:
         print_table(("Model", *header, "Ratio", "Inside 90 %"), rows, one.title)
         print()
     if len(scored) > 1:
-        rows = [(entry["model"], *_cells(entry)) for entry in overall]
+        rows = [(model, *_cells(model, everything)) for model in models]
         print_table(("Model", "Ratio", "Inside 90 %"), rows, "All series")
         print()
     print(
@@ -126,9 +118,14 @@ def _report(results: list[tuple[Chosen, Results]], as_json: bool) -> None:
     )
 
 
-def _ratio(score: dict[str, Any]) -> str:
-    return "-" if score["ratio"] is None else f"{score['ratio']:.2f}"
+def _overall(model: str, scores: list[Scored]) -> tuple[float | None, float]:
+    return overall([each.score for each in scores if each.model == model])
 
 
-def _cells(overall: dict[str, Any]) -> tuple[str, str]:
-    return _ratio(overall), f"{100 * overall['inside_share']:.0f} %"
+def _ratio(ratio: float | None) -> str:
+    return "-" if ratio is None else f"{ratio:.2f}"
+
+
+def _cells(model: str, scores: list[Scored]) -> tuple[str, str]:
+    ratio, inside_share = _overall(model, scores)
+    return _ratio(ratio), f"{100 * inside_share:.0f} %"

@@ -9,11 +9,16 @@ from settlewatch.criteria import CRITERIA
 from settlewatch.criteria.criterion import Measure
 from settlewatch.criteria.elementwise import Values, minimum
 from settlewatch.criteria.limits import Rule, Rules, Threshold
-from settlewatch.domain.assessment import ROUNDING, TRIGGER_RANK, Finding, Trigger
+from settlewatch.domain.assessment import (
+    LATCHED_FROM,
+    ROUNDING,
+    TRIGGER_RANK,
+    Finding,
+    Rank,
+    Trigger,
+)
 
-LATCHED_FROM = 3  # this grade or a worse one stands until a sign-off, and turns the trigger red
 TRIGGERS: tuple[Trigger, ...] = ("green", "amber", "red")
-type Rank = tuple[int, int]  # grade, and 0 to 2 for the trigger
 SAFE: Rank = (1, 0)
 
 
@@ -106,10 +111,6 @@ class Grader:
 
 def higher(first: Rank, second: Rank) -> Rank:
     return max(first[0], second[0]), max(first[1], second[1])
-
-
-def rank_of(finding: Finding) -> Rank:
-    return finding.grade, TRIGGER_RANK[finding.trigger]
 
 
 def severity(finding: Finding) -> tuple[int, int, float]:

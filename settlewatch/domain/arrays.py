@@ -5,4 +5,5 @@ from numpy.typing import NDArray
 
 type Floats = NDArray[np.float64]
 type Floats32 = NDArray[np.float32]
+type Integers = NDArray[np.int64]
 type Indices = NDArray[np.intp]

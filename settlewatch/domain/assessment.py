@@ -5,10 +5,12 @@ from typing import Any, Literal
 from msgspec import Struct
 
 type Trigger = Literal["green", "amber", "red", "unknown"]
+type Rank = tuple[int, int]  # a grade, and 0 to 2 for the trigger
 type DataState = Literal["good", "degraded", "unknown"]
 type Language = str  # names a catalogue in i18n, as "en"
 
 TRIGGER_RANK: dict[Trigger, int] = {"unknown": 0, "green": 0, "amber": 1, "red": 2}
+LATCHED_FROM = 3  # this grade or a worse one stands until a sign-off, and turns the trigger red
 ROUNDING = 5e-4  # of a limit: a value that was rounded in a file is neither above nor below it
 
 
@@ -26,6 +28,11 @@ class Finding(Struct, frozen=True, kw_only=True):
     recalled: bool = False  # the limit needs a check against the printed standard
     trigger_limit: float | None = None  # where the trigger has another limit than the grade
     latched: bool = False  # no longer measured, but it stands until an engineer signs it off
+
+    @property
+    def exceeded(self) -> bool:
+        """Whether it raises the grade or the trigger."""
+        return self.grade > 1 or TRIGGER_RANK[self.trigger] > 0
 
 
 class InstrumentFault(Struct, frozen=True, kw_only=True):
@@ -64,6 +71,10 @@ class Assessment(Struct, frozen=True, kw_only=True):
     points: tuple[PointState, ...]
     faults: tuple[InstrumentFault, ...]
     values: dict[str, float] = {}  # of the whole structure, such as total tilt and its direction
+
+
+def rank_of(result: Finding | Assessment) -> Rank:
+    return result.grade or 1, TRIGGER_RANK[result.trigger]
 
 
 class Limit(Struct, frozen=True, kw_only=True):

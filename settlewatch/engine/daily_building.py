@@ -7,8 +7,7 @@ import numpy as np
 from settlewatch.assess.assessor import Assessor
 from settlewatch.criteria import CRITERIA, RATE_CRITERIA
 from settlewatch.criteria.criterion import Period
-from settlewatch.criteria.grading import LATCHED_FROM
-from settlewatch.domain.assessment import Assessment
+from settlewatch.domain.assessment import LATCHED_FROM, Assessment
 from settlewatch.domain.times import DAY_MS
 from settlewatch.forecast.daily_building import AHEAD_DAYS, LEAST_DAYS, DailyBuilding, days_needed
 from settlewatch.forecast.paths import size_places

@@ -7,12 +7,12 @@ from settlewatch.assess.assessor import Assessor
 from settlewatch.config.site import Site
 from settlewatch.config.structure import Structure
 from settlewatch.domain.alarms import Alarm, AlarmEvent
-from settlewatch.domain.assessment import Assessment
+from settlewatch.domain.assessment import Assessment, rank_of
 from settlewatch.domain.journal import Entry
 from settlewatch.domain.outlook import Outlook
 from settlewatch.domain.sweeps import Sweep
 from settlewatch.domain.times import DAY_MS
-from settlewatch.engine.progress import Checkpoint, Progress, rank_of
+from settlewatch.engine.progress import Checkpoint, Progress
 from settlewatch.engine.timeline import Timeline
 
 _LATE_ALARM_WITHIN_MS = 30 * DAY_MS  # an older excursion that is over is history, not an alarm

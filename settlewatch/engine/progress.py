@@ -3,7 +3,7 @@
 from msgspec import Struct, field
 
 from settlewatch.domain.alarms import Alarm, AlarmEvent
-from settlewatch.domain.assessment import TRIGGER_RANK, Assessment
+from settlewatch.domain.assessment import TRIGGER_RANK, Assessment, rank_of
 from settlewatch.domain.outlook import GradeOutlook, Outlook, TrackRecord
 from settlewatch.domain.status import Summary
 from settlewatch.engine.timeline import ForecastKey
@@ -71,10 +71,6 @@ class Progress(Struct):
             and (incident.cleared_ms is None or incident.cleared_ms >= assessment.time_ms)
             for incident in self.incidents.values()
         )
-
-
-def rank_of(assessment: Assessment) -> tuple[int, int]:
-    return assessment.grade or 1, TRIGGER_RANK[assessment.trigger]
 
 
 def checkpoints_to_keep(sweep_counts: list[int]) -> set[int]:

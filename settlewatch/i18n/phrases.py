@@ -3,7 +3,7 @@
 from functools import lru_cache
 from math import copysign
 
-from settlewatch.domain.assessment import ROUNDING, TRIGGER_RANK, Finding, InstrumentFault, Language
+from settlewatch.domain.assessment import ROUNDING, Finding, InstrumentFault, Language
 from settlewatch.domain.outlook import Derived
 from settlewatch.domain.text import Text, Value
 from settlewatch.i18n.catalogue import name_of, render
@@ -79,8 +79,7 @@ def reason_text(reason: str, language: Language) -> str:
 
 def is_held(finding: Finding) -> bool:
     """Whether it is back within its limit, and only the dead band keeps its level."""
-    raised = finding.grade > 1 or TRIGGER_RANK[finding.trigger] > 0
-    return raised and abs(_as_judged(finding)) < (finding.limit or 0)
+    return finding.exceeded and abs(_as_judged(finding)) < (finding.limit or 0)
 
 
 def _as_judged(finding: Finding) -> float:

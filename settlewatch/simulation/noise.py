@@ -5,7 +5,7 @@ import zlib
 import numpy as np
 from numpy.typing import NDArray
 
-type Floats = NDArray[np.float64]
+from settlewatch.domain.arrays import Floats
 
 
 class Noise:

@@ -13,9 +13,10 @@ from numpy.random import Generator
 
 from settlewatch.config.limits import Levels, Limits, Stage
 from settlewatch.config.structure import Construction, Point, Structure
+from settlewatch.domain.arrays import Integers
 from settlewatch.domain.times import DAY_MS, HOUR_MS, to_datetime
 from settlewatch.simulation.scenarios import Climate, Fault, Movement, Scenario
-from settlewatch.simulation.world import Times, World
+from settlewatch.simulation.world import World
 
 _FIRST_DAY = 20_000  # since 1970
 _CONSTRUCTIONS: dict[Construction, float] = {"masonry": 6, "frame": 2, "infill": 1, "flexible": 1}
@@ -37,7 +38,7 @@ _STORIES = {
 @dataclass(frozen=True)
 class Member:
     world: World
-    times_ms: Times  # of its readings
+    times_ms: Integers  # of its readings
 
 
 def draw_member(seed: int) -> Member:

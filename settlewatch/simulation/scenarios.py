@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from settlewatch.simulation.noise import Floats
+from settlewatch.domain.arrays import Floats
 
 
 @dataclass(frozen=True)

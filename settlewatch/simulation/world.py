@@ -4,13 +4,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from settlewatch.config.structure import Point, Structure
+from settlewatch.domain.arrays import Floats, Integers
 from settlewatch.domain.record import Record, Series, sweeps_of
 from settlewatch.domain.sweeps import TEMPERATURE, Sweep
 from settlewatch.domain.times import DAY_MS, HOUR_MS
-from settlewatch.simulation.noise import Floats, Noise
+from settlewatch.simulation.noise import Noise
 from settlewatch.simulation.scenarios import Fault, Movement, Scenario
-
-type Times = NDArray[np.int64]
 
 _WARMEST_DAY_OF_YEAR = 200
 _WARMEST_UTC_HOUR = 7  # mid-afternoon in eastern China
@@ -30,7 +29,7 @@ class World:
             point for point in structure.points if point.settles and not point.reference
         ]
 
-    def settlement_mm(self, times_ms: Times) -> dict[str, Floats]:
+    def settlement_mm(self, times_ms: Integers) -> dict[str, Floats]:
         """The truth, free of temperature, noise and faults."""
         day = self.day(times_ms)
         truth = {point.id: np.zeros(len(day)) for point in self._settling}
@@ -39,7 +38,7 @@ class World:
                 truth[name] += share * movement.settlement_mm(day)
         return truth
 
-    def record(self, times_ms: Times) -> Record:
+    def record(self, times_ms: Integers) -> Record:
         record: Record = {}
         day = self.day(times_ms)
         for point in self.structure.points:
@@ -63,7 +62,7 @@ class World:
         sweeps = sweeps_of(self.structure.id, self.record(np.array([time_ms])))
         return next(sweeps, Sweep(self.structure.id, time_ms, {}))
 
-    def day(self, times_ms: Times) -> Floats:
+    def day(self, times_ms: Integers) -> Floats:
         return (times_ms - self.start_ms) / DAY_MS
 
     def _shares(self, movement: Movement) -> dict[str, float]:
@@ -77,7 +76,7 @@ class World:
     def _plan_m(self) -> Floats:
         return np.array([(p.x_m or 0.0, p.y_m or 0.0) for p in self._settling]).reshape(-1, 2)
 
-    def air_c(self, times_ms: Times) -> Floats:
+    def air_c(self, times_ms: Integers) -> Floats:
         climate, day = self.scenario.climate, times_ms / DAY_MS
         swing_c = climate.daily_c * (1 + 0.25 * self.noise.wander("cloud", day))
         return (
@@ -87,14 +86,14 @@ class World:
             + climate.weather_c * self.noise.wander("weather", day / 3)
         )
 
-    def _channels(self, point: Point, times_ms: Times) -> dict[str, Floats]:
+    def _channels(self, point: Point, times_ms: Integers) -> dict[str, Floats]:
         simulated, instrument = _SimulatedPoint(self, point, times_ms), point.instrument
         readings = zip(instrument.channels, instrument.simulate(simulated), strict=True)
         return {TEMPERATURE: simulated.temperature_c()} | {
             channel.name: np.round(values, channel.decimals) for channel, values in readings
         }
 
-    def slopes_mm_per_m(self, times_ms: Times) -> Floats:
+    def slopes_mm_per_m(self, times_ms: Integers) -> Floats:
         """The building leans with the plane through its settlements."""
         if len(self._settling) < 3:
             return np.zeros((2, len(times_ms)))
@@ -102,7 +101,7 @@ class World:
         settlement_mm = np.array(list(self.settlement_mm(times_ms).values()))
         return np.linalg.pinv(plan_m - plan_m.mean(axis=0)) @ settlement_mm
 
-    def fault_mm(self, fault: Fault, point: Point, times_ms: Times) -> Floats | float:
+    def fault_mm(self, fault: Fault, point: Point, times_ms: Integers) -> Floats | float:
         day = self.day(times_ms)
         elapsed_days = np.clip(day, fault.start_day, fault.end_day) - fault.start_day
         own, active = fault.point == point.id, _during(fault, day)
@@ -131,7 +130,7 @@ class World:
 class _SimulatedPoint:
     """`instruments.base.SimulatedPoint`: one point of a world, at the times that are read."""
 
-    def __init__(self, world: World, point: Point, times_ms: Times) -> None:
+    def __init__(self, world: World, point: Point, times_ms: Integers) -> None:
         self._world, self._point, self._times_ms = world, point, times_ms
         self._climate, self._air_c = world.scenario.climate, world.air_c(times_ms)
         self.day = world.day(times_ms)
@@ -165,5 +164,5 @@ def _during(fault: Fault, day: Floats) -> NDArray[np.bool_]:
     return (fault.start_day <= day) & (day < fault.end_day)
 
 
-def _daily_cycle(times_ms: Times) -> Floats:
+def _daily_cycle(times_ms: Integers) -> Floats:
     return np.cos(2 * np.pi * (times_ms / DAY_MS - _WARMEST_UTC_HOUR / 24))

@@ -5,8 +5,7 @@ from msgspec import Struct
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-type Times = NDArray[np.int64]
-type Values = NDArray[np.float64]
+from settlewatch.domain.arrays import Floats, Integers
 
 _INTERVALS_IN_A_GAP = 5
 _STEPS_BESIDE = 5
@@ -30,10 +29,10 @@ class Curve(Struct, kw_only=True):
 def thin(
     point: str,
     quantity: str,
-    time_ms: Times,
-    value: Values,
+    time_ms: Integers,
+    value: Floats,
     buckets: int,
-    extremes: tuple[Values, Values] | None = None,
+    extremes: tuple[Floats, Floats] | None = None,
 ) -> Curve:
     """Keep the lowest and highest sample of each of `buckets` equal spans, and each run's ends."""
     low, high = extremes or (value, value)
@@ -41,7 +40,7 @@ def thin(
     kept = np.union1d(_peaks(time_ms, low, high, buckets), np.r_[before_gaps, before_gaps + 1])
     breaks = np.searchsorted(kept, before_gaps) + 1
 
-    def column(values: Values) -> list[float | None]:
+    def column(values: Floats) -> list[float | None]:
         return np.insert(values[kept].round(5).astype(object), breaks, None).tolist()  # type: ignore[call-overload]
 
     return Curve(
@@ -54,7 +53,7 @@ def thin(
     )
 
 
-def _peaks(time_ms: Times, low: Values, high: Values, buckets: int) -> NDArray[np.intp]:
+def _peaks(time_ms: Integers, low: Floats, high: Floats, buckets: int) -> NDArray[np.intp]:
     if len(time_ms) <= 2 * buckets:
         return np.arange(len(time_ms))
     bucket = (time_ms - time_ms[0]) * buckets // (time_ms[-1] - time_ms[0] + 1)
@@ -64,7 +63,7 @@ def _peaks(time_ms: Times, low: Values, high: Values, buckets: int) -> NDArray[n
     return np.r_[0, lowest, highest, len(time_ms) - 1]
 
 
-def _before_gaps(time_ms: Times, buckets: int) -> NDArray[np.intp]:
+def _before_gaps(time_ms: Integers, buckets: int) -> NDArray[np.intp]:
     """A gap is long beside the usual step on both sides, so a change of interval is not one."""
     steps_ms = np.diff(time_ms)
     if len(steps_ms) < 3:

@@ -6,11 +6,10 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from settlewatch.domain.arrays import Floats32
+from settlewatch.domain.arrays import Floats32, Integers
 from settlewatch.forecast.daily_building import GRADES
 from settlewatch.forecast.grade.required_rates import HORIZONS_DAYS
 
-type Whole = NDArray[np.int64]
 UNKNOWN = 0
 
 
@@ -20,10 +19,10 @@ class Examples:
 
     sequence: Floats32  # (days, GRADES, STEPS, channels)
     summary: Floats32  # (days, GRADES, values)
-    day: Whole  # the local date, as an ordinal
-    grade: Whole
-    floor: Whole
-    coming: Whole  # (days, HORIZONS_DAYS): the grade that was then measured, or UNKNOWN
+    day: Integers  # the local date, as an ordinal
+    grade: Integers
+    floor: Integers
+    coming: Integers  # (days, HORIZONS_DAYS): the grade that was then measured, or UNKNOWN
 
     def __len__(self) -> int:
         return len(self.day)

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from settlewatch.domain.arrays import Floats32
+from settlewatch.domain.arrays import Floats32, Integers
 from settlewatch.forecast.daily_building import GRADES, DailyBuilding
-from settlewatch.forecast.grade.examples import Examples, Whole
+from settlewatch.forecast.grade.examples import Examples
 from settlewatch.forecast.grade.inputs import inputs_of
 from settlewatch.forecast.recurrent import run_network
 
@@ -41,7 +41,7 @@ def chances(weights: Weights, examples: Examples) -> Floats32:
     return from_logits(np.concatenate(logits).reshape(shape), examples.floor)
 
 
-def from_logits(logits: Floats32, floor: Whole) -> Floats32:
+def from_logits(logits: Floats32, floor: Integers) -> Floats32:
     """No grade is less likely than a worse one, and what is latched is certain."""
     at_least = np.where((floor[:, None] >= GRADES)[:, :, None], 1, 0.5 + 0.5 * np.tanh(logits / 2))
     return np.maximum.accumulate(at_least[:, ::-1], axis=1)[:, ::-1]

@@ -6,8 +6,8 @@ import numpy as np
 
 from settlewatch.criteria import CRITERIA, RATE_CRITERIA
 from settlewatch.criteria.criterion import Period
-from settlewatch.criteria.grading import LATCHED_FROM
 from settlewatch.domain.arrays import Floats
+from settlewatch.domain.assessment import LATCHED_FROM
 from settlewatch.forecast.daily_building import GRADES, DailyBuilding
 from settlewatch.forecast.grade.movement import Movement
 from settlewatch.forecast.paths import extended, rate_places, size_places

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from statistics import fmean, geometric_mean
 
 import numpy as np
 
 from settlewatch.domain.arrays import Floats, Indices
 from settlewatch.forecast.series.history import History
-from settlewatch.forecast.series.prediction import Forecast
+from settlewatch.forecast.series.prediction import Forecast, look_ahead
 
 type Forecaster = Callable[[History, Floats], Forecast]
 
@@ -95,6 +97,21 @@ def backtest(
         for name, parts in rows.items()
         if parts
     }
+
+
+def backtest_models(
+    history: History, models: Sequence[str], days: Sequence[float], origin_count: int
+) -> dict[str, dict[str, Trials]]:
+    """Return the trials by model and horizon. With no `days`, the horizons suit the series."""
+    horizons = [days_ahead(day) for day in days] or usual_horizons(history)
+    origins = spread_origins(len(history.day), origin_count)
+    return {m: backtest(history, partial(look_ahead, model=m), horizons, origins) for m in models}
+
+
+def overall(scores: Sequence[Score]) -> tuple[float | None, float]:
+    """Return the geometric mean of the ratios, and the mean share inside the interval."""
+    ratios = [max(each.ratio, 1e-9) for each in scores if each.ratio is not None]
+    return geometric_mean(ratios) if ratios else None, fmean(each.inside_share for each in scores)
 
 
 def score(history: History, trials: Trials) -> Score:

@@ -134,7 +134,7 @@ def advice(section: Section, w: Wording) -> list[str]:
         return [w("building.no_readings"), w("advice.unknown")]
     if assessment.data == "unknown":
         lines.append(w("building.stale"))
-    passed = [f for f in assessment.findings if f.grade > 1 or f.trigger in ("amber", "red")]
+    passed = [f for f in assessment.findings if f.exceeded]
     lines += [upper_first(phrases.describe_finding(f, w.language)) for f in passed]
     if section.verdict == "normal":
         lines.append(w("building.within_limits"))

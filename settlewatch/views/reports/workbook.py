@@ -212,7 +212,7 @@ def _write_criteria(sheet: _Sheet, section: Section, w: Wording) -> None:
         [
             name(f.criterion),
             ", ".join(f.points),
-            Figure(f.value, 3, f.grade > 1 or f.trigger in ("amber", "red")),
+            Figure(f.value, 3, f.exceeded),
             Figure(f.limit, 3),
             f.unit,
             Figure(f.grade, 0),
