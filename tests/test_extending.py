@@ -82,6 +82,54 @@ def test_the_new_criterion_is_forecast_and_then_graded(clone):
     assert "ifferential settlement at P1, P2: 40.5 mm, limit 40 mm" in second["message"]
 
 
+def test_the_new_rate_is_graded_by_the_site_files_limit(clone):
+    # 0.9 mm on each of three days is 2.7 mm, and passes no other limit.
+    (clone / "rate.toml").write_text(UNEVEN + "limits.three_day_settlement = { grade2 = 2.5 }\n")
+    values = [max(0.9 * (day - 10), 0) for day in range(14)]
+    rows = [f"{1767225600 + 86400 * day},{mm:.1f},0" for day, mm in enumerate(values)]
+    (clone / "rate.csv").write_text("\n".join(["time,P1,P2", *rows]))
+    (event,) = settlewatch_json("replay", "rate.toml", "rate.csv", "--no-forecast")["alarms"]
+    assert event["time"][:10] == "2026-01-14"
+    assert "in three days at P1: 2.7 mm, limit 2.5 mm" in event["message"]
+
+
+def test_a_point_that_nothing_limits_is_refused_rather_than_called_safe(clone):
+    text = (clone / "site.toml").read_text()
+    (clone / "bare.toml").write_text(text.replace("limits.load_change = { red = 500 }", ""))
+    assert "add limits.load_change" in settlewatch("check", "bare.toml", status=2).stderr
+    (clone / "bare.toml").write_text(text.replace("500", '"off"'))
+    settlewatch("check", "bare.toml")
+
+
+@pytest.mark.parametrize(
+    ("name", "right", "wrong", "words"),
+    [
+        (
+            "instruments/strut.py",
+            "travel =",
+            "range =",
+            "strut.StrutLoadCell is incomplete: give it travel",
+        ),
+        ("instruments/strut.py", "),)", "))", "make its channels a tuple"),
+        (
+            "criteria/rates.py",
+            '"mm", SETTLEMENT, "run"',
+            '"mm", SETTLEMENT, "3d"',
+            "cannot be '3d'",
+        ),
+        ("standards/settlewatch.toml", "differential", "diferential", "'diferential_settlement'"),
+    ],
+)
+def test_a_slip_in_an_extension_is_named(clone, name, right, wrong, words):
+    path = clone / "settlewatch" / name
+    text = path.read_text()
+    path.write_text(text.replace(right, wrong))
+    try:
+        assert words in settlewatch("replay", "site.toml", "loads.csv", status=1).stderr
+    finally:
+        path.write_text(text)
+
+
 def test_the_new_profile_is_listed():
     assert "[profile.example-tilt]" in settlewatch("probe", "--profiles").stdout
 
@@ -90,6 +138,7 @@ def test_the_contracts_hold_for_what_was_added():
     contracts = (
         "tests/instruments/test_contract.py",
         "tests/criteria/test_contract.py",
+        "tests/criteria/test_limits.py",
         "tests/i18n",
     )
     command = [sys.executable, "-m", "pytest", "-v", "-p", "no:cacheprovider", *contracts]

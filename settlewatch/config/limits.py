@@ -34,9 +34,8 @@ class Levels(Table, frozen=True, kw_only=True):
                 raise ValueError(f"the limits fall; make them rise in the order {', '.join(keys)}")
 
 
-_CRITERIA = dict.fromkeys(
-    [*(clause.criterion for clause in clauses()), *(q.criterion for q in QUANTITIES.values())]
-)
+IN_STANDARDS = tuple(dict.fromkeys(clause.criterion for clause in clauses()))
+_CRITERIA = dict.fromkeys([*IN_STANDARDS, *(each.criterion for each in QUANTITIES.values())])
 _KEYS: Any = defstruct(
     "_Keys", [(name, Levels | None, None) for name in _CRITERIA], bases=(Table,), kw_only=True
 )

@@ -8,7 +8,7 @@ from msgspec import Meta, field, structs
 
 from settlewatch.config.base import Table, check_id, check_unique
 from settlewatch.config.bus import Device
-from settlewatch.config.limits import Conventions, Limits, Stage, check_moment
+from settlewatch.config.limits import IN_STANDARDS, Conventions, Limits, Stage, check_moment
 from settlewatch.domain.sweeps import TEMPERATURE
 from settlewatch.domain.times import DAY_MS, Duration
 from settlewatch.instruments import INSTRUMENTS, Instrument
@@ -153,9 +153,23 @@ class Structure(Table, frozen=True, kw_only=True):
         for stage in self.stages:
             _check_known(stage.points, points, "a stage")
         self._check_circuits(points)
+        for point in self.points:
+            self._check_limited(point)
 
     def circuit(self, circuit_id: str) -> Circuit:
         return next((c for c in self.circuits if c.id == circuit_id), Circuit(id=circuit_id))
+
+    def _check_limited(self, point: Point) -> None:
+        """A point that has no limits would be called safe whatever it read."""
+        key = point.instrument.quantity.criterion
+        if key in IN_STANDARDS:
+            return
+        staged = (s.limits for s in self.stages if not s.points or point.id in s.points)
+        if not any(getattr(limits, key, None) for limits in (self.limits, point.limits, *staged)):
+            raise ValueError(
+                f"no standard limits point {point.id!r}; add limits.{key} = {{ red = ... }} "
+                'to it or to the structure, or red = "off" to record it without judging it'
+            )
 
     def _check_circuits(self, points: dict[str, Point]) -> None:
         gauges = [point for point in self.points if point.instrument.hydrostatic]

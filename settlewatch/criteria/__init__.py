@@ -5,7 +5,9 @@ The quantities are floats when the present is graded, and arrays when many forec
 
 from settlewatch.criteria import cracks, rates, shape, tilt
 from settlewatch.criteria.criterion import Criterion, RateCriterion, SizeCriterion, size_at_points
+from settlewatch.domain.errors import SettlewatchError
 from settlewatch.instruments import QUANTITIES
+from settlewatch.standards import clauses
 
 _DEFINED: dict[str, Criterion] = {
     name: each
@@ -20,3 +22,7 @@ CRITERIA: frozendict[str, Criterion] = frozendict(
 )
 SIZE_CRITERIA = frozendict({n: c for n, c in CRITERIA.items() if isinstance(c, SizeCriterion)})
 RATE_CRITERIA = frozendict({n: c for n, c in CRITERIA.items() if isinstance(c, RateCriterion)})
+
+# A misspelt name would silently take a limit away.
+if _unknown := {clause.criterion for clause in clauses()} - CRITERIA.keys():
+    raise SettlewatchError(f"settlewatch/standards names {min(_unknown)!r}, which is no criterion.")

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from math import inf
-from typing import Literal, Protocol
+from typing import Literal, Protocol, get_args
 
 from msgspec import Struct
 
@@ -12,6 +12,7 @@ from settlewatch.criteria.building import Building
 from settlewatch.criteria.elementwise import Values
 from settlewatch.criteria.geometry import Layout
 from settlewatch.domain.assessment import Uncertainty
+from settlewatch.domain.errors import SettlewatchError
 from settlewatch.instruments import Quantity
 from settlewatch.instruments.settlement import SETTLEMENT
 
@@ -109,6 +110,8 @@ def rate_criterion(
     unit: str, quantity: Quantity, period: Period, requires: Requirements
 ) -> Callable[[OfHistory], RateCriterion]:
     """Make a criterion of a function of one point's history. Its name is the criterion's key."""
+    if period not in (periods := get_args(Period.__value__)[1:]):
+        raise SettlewatchError(f"A rate's period cannot be {period!r}. Use one of {periods}.")
     return lambda measure: RateCriterion(
         unit=unit,
         period=period,

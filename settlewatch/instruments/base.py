@@ -5,6 +5,7 @@ from typing import Protocol
 
 from msgspec import Struct
 
+from settlewatch.domain.errors import SettlewatchError
 from settlewatch.domain.sweeps import TEMPERATURE
 lazy from settlewatch.domain.arrays import Floats
 
@@ -90,6 +91,12 @@ class Instrument:
     hydrostatic = False  # one of a circuit of gauges that share a liquid and a reference
     point_keys: tuple[str, ...] = ()  # of the site file, which only some kinds take
     bus_step_key: str | None = None  # a key of [[bus]] that replaces `step` for the poller
+
+    def __init_subclass__(cls) -> None:
+        missing = [name for name in Instrument.__annotations__ if not hasattr(cls, name)]
+        if missing or not isinstance(cls.channels, tuple):
+            problem = f"give it {', '.join(missing)}" if missing else "make its channels a tuple"
+            raise SettlewatchError(f"{cls.__module__}.{cls.__name__} is incomplete: {problem}.")
 
     @cached_property
     def channel_names(self) -> tuple[str, ...]:

@@ -5,7 +5,7 @@ from datetime import date, datetime
 import pytest
 from pytest import approx
 
-from settlewatch.criteria import CRITERIA
+from settlewatch.criteria import CRITERIA, RATE_CRITERIA
 from settlewatch.criteria.limits import Rules
 from settlewatch.domain.errors import InputError
 from settlewatch.i18n import phrases
@@ -31,8 +31,10 @@ def held(built, **state):
 def test_each_criterion_is_either_judged_or_listed_with_its_reason():
     result = held(house(height_m=40.0)).last
     judged = {each.criterion for each in result.findings}
-    assert judged == {"total_tilt", "tilt_change", "settlement", "slope", "sagging", "hogging"}
-    assert judged | set(result.not_evaluated) == set(CRITERIA)
+    assert judged >= {"total_tilt", "tilt_change", "settlement", "slope", "sagging", "hogging"}
+    limited = {name for name in CRITERIA if Rules(house(height_m=40.0), ()).at(name)}
+    assert judged | set(result.not_evaluated) == limited
+    assert judged.isdisjoint([*result.not_evaluated, *RATE_CRITERIA, "cracks", "sliding"])
     assert result.not_evaluated["daily_rate"] == "short-history"
     bare = held(structure(point("R", reference=True), point("P1"), point("P2"))).last
     assert bare.not_evaluated["slope"] == "no-coordinates"

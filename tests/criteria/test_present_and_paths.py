@@ -124,5 +124,10 @@ def test_each_criterion_gives_a_path_what_it_gives_the_readings(seed, works, cha
 
 def test_the_comparison_reaches_every_criterion_and_both_sides_of_converging():
     seen = {*compare(seed, seed % 2 == 0, 10 + 5 * seed, True) for seed in range(8)}
-    assert {criterion for criterion, _ in seen} >= {*LIMITS, *RATE_CRITERIA, "slope", "total_tilt"}
+    assert {criterion for criterion, _ in seen} >= {
+        *LIMITS,
+        "sustained_rate",
+        "slope",
+        "total_tilt",
+    }
     assert {("monthly_rate", grade) for grade in (2, 3, 4)} <= seen

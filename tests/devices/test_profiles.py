@@ -130,7 +130,7 @@ def test_every_profile_states_its_source_and_has_frames():
     assert {name for name in builtin_names() if "simulated" not in name} == set(FRAMES)
     for profile in map(builtin_profile, builtin_names()):
         assert profile.source and profile.description
-        assert not profile.checked_on_hardware
+        assert not profile.checked_on_hardware, "the README says that none has been: correct both"
 
 
 def test_the_misprinted_crc_in_kellers_manual_is_refused():

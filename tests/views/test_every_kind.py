@@ -1,5 +1,6 @@
 """Every view shows every kind of instrument. A new kind is checked here without an edit."""
 
+import html
 import io
 import os
 import re
@@ -143,7 +144,7 @@ def test_the_page_draws_it_with_its_unit(kind, page):
 def test_the_printed_report_marks_and_plots_it(kind, language):
     w = Wording(language, kind.w.zone)
 
-    page = kind.get("/api/structures/house/report", lang=language).text
+    page = html.unescape(kind.get("/api/structures/house/report", lang=language).text)
 
     marked = re.findall(r'class="n exceeded">▲ ([\d.]+)', page)
     assert [float(number) for number in marked] == [kind.value] * 2  # this time, and latest
