@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from datetime import tzinfo
+from functools import cached_property
 from operator import sub
 
 from msgspec import Struct, field
@@ -54,6 +55,12 @@ class Circuit:
         self.spare_references = [name for name, point in self.gauges.items() if point.reference]
         self.upstream: Circuit | None = None
         self._transfers = {point.tied_to for point in structure.points}
+
+    @cached_property
+    def links(self) -> list[str]:
+        """The references and transfer gauges that this circuit's settlements rest on."""
+        references = [circuit.reference for circuit in chain_of(self) if circuit.reference]
+        return [name for point in references for name in (point.id, point.tied_to) if name]
 
     def reduce(self, time_ms: int, read: Collection[str], zone: tzinfo) -> None:
         """Reduce each new reading once the reference of the same scan is in."""

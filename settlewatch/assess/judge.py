@@ -8,7 +8,7 @@ from settlewatch.assess.circuit import Circuit
 from settlewatch.assess.faults import faults_at
 from settlewatch.assess.reported import building_values, point_state
 from settlewatch.assess.sensor import Sensor
-from settlewatch.assess.snapshot import Signals, Snapshot
+from settlewatch.assess.snapshot import Measures, Signals, Snapshot
 from settlewatch.assess.state import State, Verdict
 from settlewatch.config.structure import Point, Structure
 from settlewatch.criteria import CRITERIA, SIZE_CRITERIA
@@ -25,19 +25,17 @@ class Judge:
         self.signals = Signals(structure, state, circuits)
         circuit_of = {name: circuit for circuit in circuits for name in circuit.point_ids}
         self._points = [(p, state.sensors[p.id], circuit_of.get(p.id)) for p in structure.points]
-        # Only for speed: the rates' findings while all are within limits, and the last reasons.
-        self._calm: tuple[object, Rules | None, dict[str, Finding]] = None, None, {}
+        # Only for speed: the last grading of the rates, and the last reasons.
+        self._rates: tuple[Measures, Grader, dict[str, Finding]] | None = None
         self._reasons: tuple[object, dict[str, str]] = None, {}
 
     def verdict(self, time_ms: int, silent: Collection[str], rules: Rules) -> Verdict:
         state = self._state
         snapshot = self.signals.snapshot(time_ms, silent, rules)
-        grader = Grader(rules, self._structure.conventions.release_share, state.reached)
-        if snapshot.rate_measures is not self._calm[0] or rules is not self._calm[1]:
-            of_rates = grader.findings(snapshot.rate_measures)
-            self._calm = None if grader.reached else snapshot.rate_measures, rules, of_rates
+        of_rates, found_in_rates = self._grade_rates(snapshot.rate_measures, rules)
+        grader = of_rates.continued(state.reached)
         sizes = {name: each.measures(snapshot.building) for name, each in SIZE_CRITERIA.items()}
-        found = grader.findings(sizes) | self._calm[2]
+        found = grader.findings(sizes) | found_in_rates
         state.reached = grader.reached
         measured = state.verdict.rank or any(s.signals[0].window for s in state.sensors.values())
         findings = self._standing(found, snapshot, grader.points)
@@ -65,6 +63,21 @@ class Judge:
                 _awaits_survey(p, s) for p, s, _ in self._points if p.id in snapshot.not_current
             ),
         )
+
+    def _grade_rates(self, measures: Measures, rules: Rules) -> tuple[Grader, dict[str, Finding]]:
+        """Rates change once a day. Their findings stand until then, or until a sign-off."""
+        before = self._state.reached
+        if self._rates:
+            graded, grader, findings = self._rates
+            if (
+                graded is measures
+                and grader.rules is rules
+                and grader.reached.items() <= before.items()
+            ):
+                return grader, findings
+        grader = Grader(rules, self._structure.conventions.release_share, before)
+        self._rates = measures, grader, grader.findings(measures)
+        return self._rates[1:]
 
     def _standing(
         self, found: dict[str, Finding], snapshot: Snapshot, points: dict[str, Rank]

@@ -1,7 +1,8 @@
 """One point's instrument: its raw readings, whether to believe them, and what they reduce to."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import tzinfo
+from operator import sub
 
 from msgspec import Struct, field
 
@@ -93,14 +94,15 @@ class Sensor(Struct):
         """Take the point's part of a sweep. Return whether `change` is new and believed."""
         if TEMPERATURE in readings:
             self._read_temperature(point, time_ms, readings[TEMPERATURE])
-        reading = self._complete(point, time_ms, readings)
+        instrument = point.instrument
+        reading = self._complete(point, instrument.channel_names, time_ms, readings)
         if reading is None:
             return False
         self.heard_ms = time_ms
         values = reading
         if point.unit != "mm":
             values = [head_mm(reading[0], point.unit, fluid, self._liquid_c(self.temperature_c))]
-        if not self._plausible(point.instrument, reading, values):
+        if not self._plausible(instrument, reading, values):
             self.quality = OUT_OF_RANGE
             self.implausible += 1
             if self.implausible >= (1 if self.cadence.sparse else 3):
@@ -116,7 +118,7 @@ class Sensor(Struct):
         if self.count < 3:
             self._set_origin(point, values, fluid)
         self.quality, self.fault, self.time_ms = OK, None, time_ms
-        self.change = [value - self.origin[axis] for axis, value in enumerate(values)]
+        self.change = [*map(sub, values, self.origin)]  # noqa: B912 (`strict` is slow)
         if point.invert:
             channels = zip(point.instrument.channel_names, self.change, strict=True)
             self.change = [-value if name in point.invert else value for name, value in channels]
@@ -129,9 +131,8 @@ class Sensor(Struct):
         instrument, time_ms = point.instrument, self.time_ms or 0
         transient = instrument.transient if point.transient is None else point.transient
         scale = Scale(instrument.step, transient)
-        temperature_c = (
-            self.past_temperatures[0][1] if self.past_temperatures else self.temperature_c
-        )
+        lagged = self.past_temperatures
+        temperature_c = lagged[0][1] if lagged else self.temperature_c
         if temperature_c is None:
             temperature_c = nearby_c
         for axis, value in enumerate(instrument.reduce(values, point)):
@@ -144,18 +145,18 @@ class Sensor(Struct):
             signal.replace_instrument(time_ms)
 
     def _complete(
-        self, point: Point, time_ms: int, readings: Mapping[str, Reading]
+        self, point: Point, channels: Sequence[str], time_ms: int, readings: Mapping[str, Reading]
     ) -> list[float] | None:
         """All of the point's channels as numbers, or None."""
         values = []
-        for channel in point.instrument.channel_names:
+        for channel in channels:
             value = readings.get(channel)
             if isinstance(value, str):
                 self.quality = value
                 return None
             if value is not None:
                 values.append(value)
-        if values and len(self.signals) > 1:
+        if values and len(channels) > 1:
             values = self._both_axes(point, time_ms, readings, values)
         if not values:
             return None
@@ -167,13 +168,12 @@ class Sensor(Struct):
     ) -> list[float]:
         """The axes may come in separate sweeps, and some sensors have only one."""
         if len(values) == 1:
-            axis = int(point.instrument.channel_names[1] in readings)
+            channels = point.instrument.channel_names
+            axis = int(channels[1] in readings)
             waiting, self.waiting_axis = self.waiting_axis, (axis, time_ms, values[0])
             if waiting and waiting[0] == axis and (self.single_axis or self.time_ms is None):
                 self.single_axis = True
-                values.insert(
-                    1 - axis, point.baseline.get(point.instrument.channel_names[1 - axis], 0.0)
-                )
+                values.insert(1 - axis, point.baseline.get(channels[1 - axis], 0.0))
                 return values
             if waiting is None or waiting[0] == axis or time_ms - waiting[1] > HOUR_MS:
                 return []

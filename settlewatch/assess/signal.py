@@ -161,7 +161,8 @@ class Signal(Struct, dict=True):
         if self.learning_base_c or self.learning_zero:
             self._learn_base(sample, self.first_ms, cadence.sparse)
         value -= self.fit.effect(temperature_c)
-        self.recent = [*self.recent[-2:], value]
+        self.recent.append(value)
+        del self.recent[:-3]
         # Re-reads of a logger would give one moment too much weight in the medians.
         reread = cadence.rereads and not cadence.sparse and cadence.usual_ms > MINUTE_MS
         spacing_ms = max(self.spacing_ms, MINUTE_MS) if reread else self.spacing_ms

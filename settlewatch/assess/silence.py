@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from settlewatch.assess.circuit import Circuit, chain_of
+from settlewatch.assess.circuit import Circuit
 from settlewatch.assess.sensor import Sensor
 from settlewatch.config.structure import Point
 from settlewatch.domain.assessment import InstrumentFault
@@ -43,19 +43,8 @@ class Silence:
                 self._schedules[point.id] = sensor.heard_ms, cadence.usual_ms, cadence.silence_ms
             elif schedule := self._assumed_schedule(point, first_ms or 0):
                 self._schedules[point.id] = schedule
-        # Points that stop within one round of each other become silent at the same moment.
         schedules = set(self._schedules.values())
-        deadlines_ms = {
-            (heard_ms, usual_ms, silence_ms): max(
-                [
-                    other[0] + other[2]
-                    for other in schedules
-                    if abs(other[0] - heard_ms) < usual_ms and other[2] <= 1.5 * silence_ms
-                ],
-                default=heard_ms + silence_ms,
-            )
-            for heard_ms, usual_ms, silence_ms in schedules
-        }
+        deadlines_ms = {schedule: _deadline_ms(schedule, schedules) for schedule in schedules}
         self.deadlines_ms = {
             name: deadlines_ms[schedule] for name, schedule in self._schedules.items()
         }
@@ -154,11 +143,11 @@ class Silence:
 
     def _fresh_until_ms(self, circuits: Sequence[Circuit]) -> int | None:
         """The gauges decide if there are any, and else the points that are read most often."""
-        until_ms = [
-            min([max(gauges_ms), *self._links_until_ms(circuit)])
-            for circuit in circuits
-            if (gauges_ms := [self._until_ms(n) for n in circuit.gauges if self._was_read(n)])
-        ]
+        until_ms = []
+        for circuit in circuits:
+            if gauges_ms := [self._until_ms(n) for n in circuit.gauges if self._was_read(n)]:
+                links_ms = [self._until_ms(n) for n in circuit.links if n in self.deadlines_ms]
+                until_ms.append(min([max(gauges_ms), *links_ms]))
         if not until_ms:
             waits_ms = {
                 n: schedule[2] for n, schedule in self._schedules.items() if self._was_read(n)
@@ -166,11 +155,6 @@ class Silence:
             longest_ms = 4 * min(waits_ms.values(), default=0)
             until_ms = [self._until_ms(name) for name, ms in waits_ms.items() if ms <= longest_ms]
         return max(until_ms, default=None)
-
-    def _links_until_ms(self, circuit: Circuit) -> list[int]:
-        references = [link.reference for link in chain_of(circuit) if link.reference]
-        names = [name for point in references for name in (point.id, point.tied_to) if name]
-        return [self._until_ms(name) for name in names if name in self.deadlines_ms]
 
     def _was_jumping(self, name: str) -> bool:
         """A failure of the ground may cut the cable before the step is confirmed."""
@@ -188,3 +172,13 @@ class Silence:
     def last_until_ms(self) -> int | None:
         """Until when any point at all is current."""
         return max(map(self._until_ms, filter(self._was_read, self.deadlines_ms)), default=None)
+
+
+def _deadline_ms(own: tuple[int, int, int], schedules: set[tuple[int, int, int]]) -> int:
+    """Points that stop within one round of each other become silent at the same moment."""
+    heard_ms, usual_ms, silence_ms = own
+    deadline_ms = heard_ms + silence_ms
+    for other_heard_ms, _, other_silence_ms in schedules:
+        if abs(other_heard_ms - heard_ms) < usual_ms and other_silence_ms <= 1.5 * silence_ms:
+            deadline_ms = max(deadline_ms, other_heard_ms + other_silence_ms)
+    return deadline_ms

@@ -8,7 +8,7 @@ from operator import mul
 from msgspec import Struct
 
 from settlewatch.config.structure import Structure
-from settlewatch.criteria.elementwise import Values, maximum
+from settlewatch.criteria.elementwise import Values
 from settlewatch.instruments import QUANTITIES
 
 type Position = tuple[float, float]
@@ -34,12 +34,12 @@ class Plane(Struct):
     offsets_m: Sequence[Position]  # of the points from their centre
     settlements_mm: Sequence[Values]
 
-    def residual_mm(self) -> Values:
-        """Return the largest departure of a point from the plane."""
+    def residual_mm(self) -> float:
+        """Return the largest departure of a measured point from the plane."""
         b, c = self.tilt_mm_per_m.real, self.tilt_mm_per_m.imag
         middle_mm = sum(self.settlements_mm) / len(self.settlements_mm)
         points = zip(self.offsets_m, self.settlements_mm, strict=True)
-        return maximum(*[abs(value - middle_mm - b * x - c * y) for (x, y), value in points])
+        return max([abs(value - middle_mm - b * x - c * y) for (x, y), value in points])
 
 
 def wall_segments(wall: Wall, settlement_mm: Mapping[str, Values]) -> Iterator[Segment]:

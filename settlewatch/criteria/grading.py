@@ -45,10 +45,16 @@ class Grader:
     """
 
     def __init__(self, rules: Rules, release_share: float, before: dict[str, Rank]) -> None:
-        self._rules, self._release_share, self._before = rules, release_share, before
+        self.rules, self._release_share, self._before = rules, release_share, before
         self._quiet_share = release_share * (1 - 2 * ROUNDING)
         self.reached: dict[str, Rank] = {}
         self.points: dict[str, Rank] = {}
+
+    def continued(self, before: dict[str, Rank]) -> Grader:
+        """Return a grader for further criteria, which starts with what this one has reached."""
+        grader = Grader(self.rules, self._release_share, before)
+        grader.reached, grader.points = self.reached.copy(), self.points.copy()
+        return grader
 
     def findings(self, measures: Mapping[str, Iterable[Measure]]) -> dict[str, Finding]:
         """Return each criterion's worst place."""
@@ -59,21 +65,23 @@ class Grader:
         }
 
     def _worst(self, criterion: str, measures: Iterable[Measure]) -> Finding | None:
-        rules = self._rules
+        rules, vary, quiet_share = self.rules, self.rules.vary, self._quiet_share
         rule = rules.at(criterion)
         worst, worst_rank, worst_ratio, worst_trigger = None, SAFE, -1.0, 0
         for measure in measures:
-            if rules.vary:
+            if vary:
                 rule = rules.at(criterion, measure.points)
             if rule is None:
                 continue
-            rank, first = SAFE, rule.first.value
-            if measure.size > first * self._quiet_share or measure.min_grade > 1:
+            first = rule.first.value
+            ratio = abs(measure.value) / first
+            if measure.size > first * quiet_share or measure.min_grade > 1:
                 rank = self._rank(criterion, measure, rule)
                 worst_trigger = max(worst_trigger, rank[1])
-            ratio = abs(measure.value) / first
-            if (ratio > worst_ratio and rank == worst_rank) or rank > worst_rank:
-                worst, worst_rank, worst_ratio = (measure, rule), rank, ratio
+                if (rank, ratio) > (worst_rank, worst_ratio):
+                    worst, worst_rank, worst_ratio = (measure, rule), rank, ratio
+            elif ratio > worst_ratio and worst_rank == SAFE:
+                worst, worst_ratio = (measure, rule), ratio
         if worst is None:
             return None
         finding = _finding(criterion, worst[0], worst[1], worst_rank)
@@ -106,7 +114,7 @@ class Grader:
 
     def _passes(self, measure: Measure, threshold: Threshold, held: bool, grade: int = 1) -> bool:
         limit = threshold.least_passing * (self._release_share if held else 1)
-        return utilisation(measure, limit, grade) >= 1
+        return measure.size >= limit and utilisation(measure, limit, grade) >= 1
 
 
 def higher(first: Rank, second: Rank) -> Rank:
