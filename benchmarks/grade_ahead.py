@@ -140,7 +140,7 @@ def at_false_rises_of(line: np.ndarray, chance: np.ndarray, rose: np.ndarray, ha
     expected = np.zeros_like(rose)
     for own in (half, ~half):
         calm = ~own & ~rose
-        ranked = np.append(np.sort(chance[calm])[::-1], 0)
+        ranked = np.pad(np.sort(chance[calm])[::-1], (0, 1))
         expected[own] = chance[own] > ranked[line[calm].sum()]
     return expected
 

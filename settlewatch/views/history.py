@@ -154,11 +154,14 @@ def limits_on(store: Store, zone: tzinfo, structure: str, time_ms: int) -> list[
 def grade_runs(days: list[BuildingDay], zone: tzinfo) -> list[GradeRun]:
     """Days with no reading stay out, and so does a grade 1 that only old data stands behind."""
     runs: list[GradeRun] = []
+    starts_ms = {day.start_ms for day in days}
     for day in days:
         grade = day.worst_grade
         if grade == 0 or (grade == 1 and day.worst_trigger == "unknown"):
             continue
-        end_ms = day_bounds_ms(day.start_ms, zone)[1]
+        end_ms = day.start_ms + DAY_MS
+        if end_ms not in starts_ms:  # the calendar is slow, so it is asked only where it may differ
+            end_ms = day_bounds_ms(day.start_ms, zone)[1]
         if runs and (runs[-1].grade, runs[-1].end_ms) == (grade, day.start_ms):
             runs[-1].end_ms = end_ms
         else:
