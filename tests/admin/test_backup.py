@@ -66,7 +66,12 @@ def sweeps_in(path, structure="house"):
 
 def rows_in(path, measurement):
     rows = ask(path, "read_rows", measurement, None, FIRST_MS, END_MS)
-    return {(r.structure, r.time_ms, *sorted(r.tags.items())): r.fields for r in rows}
+    return {(r.structure, r.time_ms, *sorted(r.tags.items())): decoded(r.fields) for r in rows}
+
+
+def decoded(fields):
+    """Numbers are compared as numbers: a reading of -0.0 comes back from InfluxDB as 0.0."""
+    return {k: json.loads(v) if str(v).startswith("{") else v for k, v in fields.items()}
 
 
 def level(time_ms, reading, structure="house"):
@@ -87,6 +92,7 @@ def lived(tmp_path_factory):
     folder = tmp_path_factory.mktemp("lived")
     sweeps = simulated(RAMP, 40, start_ms=now_ms() - 40 * DAY_MS)
     sweeps[9].points["A4"]["level_mm"] = "timeout"
+    sweeps[-1].points["A4"]["temperature_c"] = -0.0
     with Webhook() as hook:
         tables = f'{FAST}[[notify]]\nurl = "{hook.url}"\nkinds = ["structural"]\n'
         path = new_site(folder, tables, sweeps)
