@@ -133,12 +133,13 @@ def _grade_at_baseline(measure: Measure, rule: Rule) -> int:
 
 def _finding(criterion: str, measure: Measure, rule: Rule, rank: Rank) -> Finding:
     (grade, trigger), threshold = rank, rule.first
+    own = rule.threshold_of(grade, trigger) if trigger else None
     if grade > 1:
         threshold = next((limit for level, limit in rule.grades if level >= grade), threshold)
-    elif trigger:
-        threshold = dict(rule.triggers)[trigger]
+    elif own:
+        threshold = own
     trigger_limit = None
-    if trigger and (own := dict(rule.triggers).get(trigger)) and own.value != threshold.value:
+    if own and own.value != threshold.value:
         trigger_limit = own.value if measure.size > own.value * (1 - ROUNDING) else None
     return Finding(
         criterion=criterion,
